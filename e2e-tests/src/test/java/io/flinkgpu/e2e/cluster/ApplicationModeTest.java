@@ -29,7 +29,8 @@ class ApplicationModeTest {
         ExampleProject example = new ExampleProject();
         try (Cluster cluster = new Cluster(home, Map.of())) {
             Process jobManager =
-                    cluster.startJobManager(
+                    cluster.start(
+                            1,
                             "org.apache.flink.container.entrypoint.StandaloneApplicationClusterEntryPoint",
                             Stream.of(
                                             List.of(
@@ -37,9 +38,9 @@ class ApplicationModeTest {
                                                     "com.example.orders.Revenue"),
                                             example.arguments())
                                     .flatMap(List::stream)
-                                    .toArray(String[]::new));
+                                    .toList());
 
-            assertThat(jobManager.waitFor()).as(cluster.log("jobmanager")).isZero();
+            assertThat(jobManager.waitFor()).as(cluster.jobManagerLog()).isZero();
             example.assertRevenue();
             assertThat(
                             cluster.metric(

@@ -1,24 +1,20 @@
 package io.flinkgpu.e2e.cluster;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.state.GpuStateBackendFactory;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.process.BrokerProcess;
-import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ConfigurationUtils;
@@ -28,7 +24,7 @@ import org.apache.flink.runtime.util.config.memory.ProcessMemoryUtils;
 import org.apache.flink.util.FileUtils;
 
 /**
- * A JobManager and two TaskManagers, as processes on loopback. They are started as Flink's scripts
+ * A JobManager and its TaskManagers, as processes on loopback. They are started as Flink's scripts
  * would start them, with the memory sizes of its default configuration. Closing the cluster kills
  * them.
  */
@@ -41,31 +37,34 @@ final class Cluster implements AutoCloseable {
      */
     static final Duration POLL_INTERVAL = Duration.ofMillis(250);
 
-    private static final String LOG4J =
-            """
-            rootLogger.level = INFO
-            rootLogger.appenderRef.out.ref = out
-            logger.kafka.name = org.apache.kafka
-            logger.kafka.level = ERROR
-            logger.relocated.name = org.apache.flink.kafka.shaded
-            logger.relocated.level = ERROR
-            appender.out.name = out
-            appender.out.type = Console
-            appender.out.layout.type = PatternLayout
-            appender.out.layout.pattern = %d{HH:mm:ss,SSS} %-5p %c{1} - %m%n
-            """;
+    private static final String SESSION =
+            "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint";
+
+    /** A replacement starts faster if it does not verify the same classes again. */
+    private static final List<String> REPLACEMENT =
+            List.of("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote");
 
     final FlinkHome home;
     final FlinkRestClient rest;
     final List<TaskManager> taskManagers = new ArrayList<>();
+    final Path checkpointFolder;
+
+    /** Holds each TaskManager's {@code io.tmp.dirs}, and so RocksDB's directories. */
+    final Path localFolder;
 
     private final Configuration config;
-    private final List<Process> processes = new CopyOnWriteArrayList<>();
-    private final Thread shutdownHook = new Thread(this::killAll, "Stop the Flink processes");
+    private final ClusterProcesses processes;
+    private Optional<SmallDisks> smallDisks = Optional.empty();
+    private boolean localRecovery;
+    private String jobManagerName;
+    private Process jobManager;
 
-    /** Writes the cluster's configuration, but starts no process. */
+    /** Prepares the cluster's configuration, but starts no process. */
     Cluster(FlinkHome home, Map<String, String> settings) throws IOException {
         this.home = home;
+        processes = new ClusterProcesses(home);
+        checkpointFolder = folder("checkpoints");
+        localFolder = folder("local");
         List<Integer> ports = BrokerProcess.freePorts(2);
         rest = new FlinkRestClient(ports.get(0));
         config = TestEngine.configuration();
@@ -83,13 +82,15 @@ final class Cluster implements AutoCloseable {
         config.setString("taskmanager.numberOfTaskSlots", "2");
         config.setString("taskmanager.load-balance.mode", "SLOTS");
         config.setString("parallelism.default", "2");
-        config.setString("io.tmp.dirs", folder("tmp").toString());
         config.setString("web.upload.dir", home.root.toString());
-        config.setString("execution.checkpointing.dir", folder("checkpoints").toUri().toString());
+        config.setString("execution.checkpointing.dir", checkpointFolder.toUri().toString());
         config.setString(
                 "execution.checkpointing.savepoint-dir", folder("savepoints").toUri().toString());
         config.setString("state.backend.type", GpuStateBackendFactory.class.getName());
         config.setString("table.local-time-zone", "UTC");
+        // A TaskManager that is up before the JobManager would otherwise wait for 10 seconds.
+        config.setString("cluster.registration.error-delay", "200ms");
+        config.setString("cluster.registration.refused-registration-delay", "200ms");
         // Detect a dead TaskManager quickly, and keep the REST API's answers current.
         config.setString("heartbeat.interval", "500ms");
         config.setString("web.refresh-interval", "1ms");
@@ -102,40 +103,72 @@ final class Cluster implements AutoCloseable {
         // Both TaskManagers share one GPU, with each other and with other tests.
         config.setString("gpu.memory.device.size", "2gb");
         settings.forEach(config::setString);
-        Files.write(
-                home.root.resolve("conf/config.yaml"),
-                ConfigurationUtils.convertConfigToWritableLines(config, true));
-        Files.writeString(home.root.resolve("conf/log4j.properties"), LOG4J);
-        Runtime.getRuntime().addShutdownHook(shutdownHook);
     }
 
     private Path folder(String name) throws IOException {
         return Files.createDirectories(home.root.resolve(name));
     }
 
+    /** Puts the checkpoints and the local folder on disks that can be filled. Call it first. */
+    SmallDisks useSmallDisks() throws IOException {
+        SmallDisks disks = SmallDisks.mount(List.of(checkpointFolder, localFolder));
+        smallDisks = Optional.of(disks);
+        processes.launchWith(disks.launcher());
+        return disks;
+    }
+
+    /** Starts ZooKeeper, through which a new JobManager takes over the jobs of a dead one. */
+    void useZooKeeper() throws IOException {
+        ZooKeeperProcess.start(processes, folder("zookeeper")).forEach(config::setString);
+    }
+
+    /**
+     * Turns local recovery on for the first TaskManager and its replacements, and leaves it off for
+     * the second. Flink does not let a job choose.
+     */
+    void useLocalRecovery() {
+        localRecovery = true;
+        config.setString("execution.state-recovery.from-local", "true");
+    }
+
+    /** Starts a session cluster with two TaskManagers, and waits for them. */
     Cluster startSession() throws Exception {
-        startJobManager("org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint");
+        start(2, SESSION, List.of());
         awaitTaskManagers();
         return this;
     }
 
-    /** Starts the JobManager and both TaskManagers, and returns the JobManager's process. */
-    Process startJobManager(String entryPoint, String... arguments) throws IOException {
-        List<String> all = new ArrayList<>(List.of(entryPoint, "--configDir", home.root + "/conf"));
-        all.addAll(List.of(arguments));
-        Process jobManager = java("jobmanager", home.root, List.of("-Xmx1g"), List.of(), all);
-        taskManagers.add(startTaskManager());
-        taskManagers.add(startTaskManager());
+    /** Starts the JobManager and the TaskManagers, and returns the JobManager's process. */
+    Process start(int taskManagerCount, String entryPoint, List<String> arguments)
+            throws IOException {
+        Files.write(
+                home.root.resolve("conf/config.yaml"),
+                ConfigurationUtils.convertConfigToWritableLines(config, true));
+        startJobManager(List.of(), entryPoint, arguments);
+        for (int index = 0; index < taskManagerCount; index++) {
+            taskManagers.add(startTaskManager(index, List.of()));
+        }
         return jobManager;
     }
 
-    private TaskManager startTaskManager() throws IOException {
-        String id = "taskmanager-" + processes.size();
+    private void startJobManager(
+            List<String> jvmOptions, String entryPoint, List<String> arguments)
+            throws IOException {
+        List<String> options = new ArrayList<>(jvmOptions);
+        options.add("-Xmx1g");
+        List<String> all = new ArrayList<>(List.of(entryPoint, "--configDir", home.root + "/conf"));
+        all.addAll(arguments);
+        jobManagerName = processes.nextName("jobmanager");
+        jobManager = processes.java(jobManagerName, home.root, options, List.of(), all);
+    }
+
+    private TaskManager startTaskManager(int index, List<String> jvmOptions) throws IOException {
+        String id = processes.nextName("taskmanager");
         int metricsPort = BrokerProcess.freePorts(1).get(0);
+        Files.createDirectories(localFolderOf(id));
         TaskExecutorProcessSpec memory = TaskExecutorProcessUtils.processSpecFromConfig(config);
-        List<String> options =
-                new ArrayList<>(
-                        List.of(ProcessMemoryUtils.generateJvmParametersStr(memory).split(" ")));
+        List<String> options = new ArrayList<>(jvmOptions);
+        options.addAll(List.of(ProcessMemoryUtils.generateJvmParametersStr(memory).split(" ")));
         // Touch the whole heap at the start, so that its growth is not mistaken for a leak.
         if (Boolean.getBoolean("flinkgpu.test.endurance")) {
             options.add("-XX:+AlwaysPreTouch");
@@ -147,15 +180,39 @@ final class Cluster implements AutoCloseable {
                                 "--configDir",
                                 home.root + "/conf",
                                 "-Dtaskmanager.resource-id=" + id,
+                                "-Dio.tmp.dirs=" + localFolder.resolve(id),
+                                "-Dexecution.state-recovery.from-local="
+                                        + (localRecovery && index == 0),
                                 "-Dmetrics.reporter.prom.port=" + metricsPort));
         arguments.addAll(
                 List.of(TaskExecutorProcessUtils.generateDynamicConfigsStr(memory).split(" ")));
-        return new TaskManager(id, java(id, home.root, options, List.of(), arguments), metricsPort);
+        return new TaskManager(
+                id, processes.java(id, home.root, options, List.of(), arguments), metricsPort);
     }
 
-    /** Starts a TaskManager in place of one that has ended, as Kubernetes or systemd would. */
+    /** Returns the path by which this JVM reaches a TaskManager's {@code io.tmp.dirs}. */
+    private Path localFolderOf(String id) {
+        Path folder = localFolder.resolve(id);
+        return smallDisks.map(disks -> disks.fromOutside(folder)).orElse(folder);
+    }
+
+    /**
+     * Starts a TaskManager in place of one that has ended, and deletes the old one's files, as
+     * Kubernetes would.
+     */
     void replace(TaskManager dead) throws Exception {
-        taskManagers.set(taskManagers.indexOf(dead), startTaskManager());
+        int index = taskManagers.indexOf(dead);
+        taskManagers.set(index, startTaskManager(index, REPLACEMENT));
+        FileUtils.deleteDirectory(processes.temporaryFolder(dead.id()).toFile());
+        FileUtils.deleteDirectory(localFolderOf(dead.id()).toFile());
+        awaitTaskManagers();
+    }
+
+    /** Kills the session's JobManager as {@code kill -9} does, and starts another. */
+    void killAndReplaceJobManager() throws Exception {
+        jobManager.destroyForcibly().onExit().join();
+        FileUtils.deleteDirectory(processes.temporaryFolder(jobManagerName).toFile());
+        startJobManager(REPLACEMENT, SESSION, List.of());
         awaitTaskManagers();
     }
 
@@ -165,7 +222,7 @@ final class Cluster implements AutoCloseable {
                 TIMEOUT,
                 POLL_INTERVAL,
                 () -> {
-                    assertThat(processes.get(0).isAlive())
+                    assertThat(jobManager.isAlive())
                             .as("The JobManager lives. See target/cluster-logs.")
                             .isTrue();
                     assertThat(taskManagers).allMatch(each -> each.process().isAlive());
@@ -192,9 +249,13 @@ final class Cluster implements AutoCloseable {
         return taskManagers.stream().filter(each -> ids.contains(each.id())).toList();
     }
 
-    /** Returns the sum of a metric over both TaskManagers. */
+    /** Returns the sum of a metric over all TaskManagers. */
     long metric(String... parts) throws Exception {
-        return taskManagers.get(0).metric(parts) + taskManagers.get(1).metric(parts);
+        long sum = 0;
+        for (TaskManager each : taskManagers) {
+            sum += each.metric(parts);
+        }
+        return sum;
     }
 
     /** Makes a jar known to the JobManager, as the web UI's upload does. */
@@ -227,10 +288,14 @@ final class Cluster implements AutoCloseable {
     /** Runs a client to its end, and returns what it wrote. */
     String client(Path workingFolder, List<Path> moreJars, String... mainAndArguments)
             throws Exception {
-        String name = "client-" + processes.size();
+        String name = processes.nextName("client");
         Process client =
-                java(name, workingFolder, List.of("-Xmx1g"), moreJars, List.of(mainAndArguments));
-        client.getOutputStream().close();
+                processes.java(
+                        name,
+                        workingFolder,
+                        List.of("-Xmx1g"),
+                        moreJars,
+                        List.of(mainAndArguments));
         assertThat(client.waitFor(TIMEOUT.toSeconds(), TimeUnit.SECONDS) ? client.exitValue() : -1)
                 .as(log(name))
                 .isZero();
@@ -238,58 +303,26 @@ final class Cluster implements AutoCloseable {
     }
 
     String log(String process) throws IOException {
-        return new String(Files.readAllBytes(home.root.resolve("log/" + process + ".log")), UTF_8);
+        return processes.log(process);
     }
 
-    private Process java(
-            String name,
-            Path workingFolder,
-            List<String> options,
-            List<Path> moreJars,
-            List<String> mainAndArguments)
-            throws IOException {
-        List<String> command = new ArrayList<>(Toolchain.likeThisJava());
-        command.add("@" + Path.of("scripts/jvm.options").toAbsolutePath());
-        command.add("-Djava.io.tmpdir=" + folder("tmp"));
-        command.add("-Dlog4j.configurationFile=" + home.root + "/conf/log4j.properties");
-        command.addAll(options);
-        command.add("-cp");
-        command.add(
-                Stream.concat(home.classPath().stream(), moreJars.stream())
-                        .map(Path::toString)
-                        .collect(Collectors.joining(":")));
-        command.addAll(mainAndArguments);
-        ProcessBuilder builder =
-                new ProcessBuilder(command)
-                        .directory(workingFolder.toFile())
-                        .redirectErrorStream(true)
-                        .redirectOutput(home.root.resolve("log/" + name + ".log").toFile());
-        Stream.of("conf", "lib", "plugins")
-                .forEach(
-                        part ->
-                                builder.environment()
-                                        .put(
-                                                "FLINK_" + part.toUpperCase(Locale.ROOT) + "_DIR",
-                                                home.root + "/" + part));
-        Process process = builder.start();
-        processes.add(process);
-        return process;
+    /** Returns whether any process, living or dead, has logged this text. */
+    boolean logged(String text) throws IOException {
+        return processes.logged(text);
     }
 
-    private void killAll() {
-        processes.forEach(process -> process.destroyForcibly().onExit().join());
+    /** Returns the log of the latest JobManager. */
+    String jobManagerLog() throws IOException {
+        return log(jobManagerName);
     }
 
     /** Kills all processes, and keeps their logs in {@code target/cluster-logs}. */
     @Override
     public void close() throws IOException {
-        Runtime.getRuntime().removeShutdownHook(shutdownHook);
-        killAll();
-        Path kept = Path.of("target/cluster-logs").resolve(home.root.getFileName());
-        FileUtils.deleteDirectory(kept.toFile());
-        Files.createDirectories(kept);
-        for (Path log : FlinkHome.filesIn(home.root.resolve("log"))) {
-            Files.copy(log, kept.resolve(log.getFileName()));
+        try {
+            processes.close();
+        } finally {
+            smallDisks.ifPresent(SmallDisks::close);
         }
     }
 }

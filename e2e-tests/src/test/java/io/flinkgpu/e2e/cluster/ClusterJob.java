@@ -3,8 +3,12 @@ package io.flinkgpu.e2e.cluster;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.testing.process.Await;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
@@ -19,9 +23,23 @@ record ClusterJob(Cluster cluster, String id) {
         return get("/status").path("status").asText();
     }
 
+    /** Returns the TaskManagers that run the job's first task. */
+    List<TaskManager> taskManagers() throws Exception {
+        List<String> ids =
+                get("/vertices/" + get("").at("/vertices/0/id").asText())
+                        .findValuesAsText("taskmanager-id");
+        return cluster.taskManagers.stream().filter(each -> ids.contains(each.id())).toList();
+    }
+
     /** Returns the stack traces of the job's failures, the latest first. */
     String failures() throws Exception {
+        return failuresSince(0);
+    }
+
+    /** Returns the stack traces of the failures from this time on, in epoch milliseconds. */
+    String failuresSince(long millis) throws Exception {
         return FlinkRestClient.each(get("/exceptions").at("/exceptionHistory/entries"))
+                .filter(entry -> entry.path("timestamp").asLong() >= millis)
                 .map(entry -> entry.path("stacktrace").asText())
                 .collect(Collectors.joining("\n"));
     }
@@ -32,6 +50,41 @@ record ClusterJob(Cluster cluster, String id) {
      */
     int checkpoints(String kind) throws Exception {
         return get("/checkpoints").path("counts").path(kind).asInt();
+    }
+
+    /** Returns the id of the latest {@code completed} or {@code restored} checkpoint, or 0. */
+    long latestCheckpoint(String kind) throws Exception {
+        return get("/checkpoints").path("latest").path(kind).path("id").asLong();
+    }
+
+    /** Returns the id of a checkpoint as soon as one is in progress. */
+    long awaitCheckpointInProgress() throws Exception {
+        AtomicLong checkpoint = new AtomicLong();
+        Await.until(
+                "a checkpoint is in progress",
+                Cluster.TIMEOUT,
+                Duration.ofMillis(5),
+                () -> {
+                    JsonNode latest = get("/checkpoints").at("/history/0");
+                    checkpoint.set(latest.path("id").asLong());
+                    return latest.path("status").asText().equals("IN_PROGRESS");
+                });
+        return checkpoint.get();
+    }
+
+    /** Waits until a new JobManager has found this job, and has restored it. */
+    void awaitTakeover() throws Exception {
+        Await.until(
+                "the new JobManager has restored the job",
+                Cluster.TIMEOUT,
+                Cluster.POLL_INTERVAL,
+                () -> {
+                    try {
+                        return checkpoints("restored") > 0;
+                    } catch (IOException notYet) {
+                        return false;
+                    }
+                });
     }
 
     /**

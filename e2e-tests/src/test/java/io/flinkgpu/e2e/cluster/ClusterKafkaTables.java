@@ -37,7 +37,9 @@ final class ClusterKafkaTables {
         if (exactlyOnce) {
             table.with("sink.delivery-guarantee", "exactly-once")
                     .with("sink.transactional-id-prefix", topic)
-                    .with("properties.transaction.timeout.ms", "900000");
+                    .with("properties.transaction.timeout.ms", "900000")
+                    // A new transactional producer backs off several times while it starts.
+                    .with("properties.retry.backoff.ms", "10");
         } else {
             table.with("sink.delivery-guarantee", "at-least-once");
         }

@@ -5,47 +5,79 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.TestPython;
+import java.net.URI;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.flink.core.execution.RecoveryClaimMode;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.util.FileUtils;
+import org.apache.flink.util.function.RunnableWithException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * {@code -Dflinkgpu.test.faults=24} is the long form, and {@code flinkgpu.test.fault-seed} orders
- * them.
+ * Inflicts faults on a job in a real cluster, and compares its committed output with stock Flink's.
+ *
+ * <p>{@code -Dflinkgpu.test.faults=100} is the long form, which has every kind of fault, in the
+ * order that {@code flinkgpu.test.fault-seed} gives. It adds ZooKeeper, local recovery and {@link
+ * SmallDisks}.
  */
 class FaultTest {
     private enum Fault {
         TASK_MANAGER,
         TASK_MANAGER_IN_CHECKPOINT,
+        JOB_MANAGER,
+        JOB_MANAGER_IN_CHECKPOINT,
         BROKER,
         PYTHON_WORKER,
+        FULL_CHECKPOINT_DISK,
+        FULL_LOCAL_DISK,
         RESCALE
     }
 
-    private static final List<Integer> PARALLELISMS = List.of(2, 3, 1);
+    /** The job restores an aligned checkpoint, a savepoint, and then an unaligned checkpoint. */
+    private static final List<Fault> SHORT_FORM =
+            List.of(
+                    Fault.PYTHON_WORKER,
+                    Fault.RESCALE,
+                    Fault.TASK_MANAGER_IN_CHECKPOINT,
+                    Fault.BROKER);
+
+    /** A restarted broker must wait until its old session has expired, by default for 9 seconds. */
+    private static final Map<String, String> BROKER_SETTINGS =
+            Map.of("broker.session.timeout.ms", "2000", "broker.heartbeat.interval.ms", "200");
+
+    private static final List<Integer> PARALLELISMS = List.of(3, 2, 1);
     private static final String JAR = "job.jar";
 
+    private final int longFormFaults = Integer.getInteger("flinkgpu.test.faults", 0);
+    private final boolean isLongForm = longFormFaults > 0;
+    private final boolean fillsDisks =
+            isLongForm
+                    && Boolean.parseBoolean(System.getProperty("flinkgpu.test.full-disks", "true"));
     private final long seed = Long.getLong("flinkgpu.test.fault-seed", 1);
     private final Random random = new Random(seed);
 
     private Cluster cluster;
+    private SmallDisks disks;
     private EmbeddedKafka kafka;
     private List<String> statements;
     private ClusterJob job;
     private int rescales;
 
     @Test
-    @Timeout(value = 40, unit = TimeUnit.MINUTES)
+    @Timeout(value = 90, unit = TimeUnit.MINUTES)
     void theCommittedOutputIsStockFlinksWithoutFaults(@TempDir Path folder) throws Exception {
         TestPython.executable();
         FlinkHome home =
@@ -53,21 +85,31 @@ class FaultTest {
                         .withSqlConnector()
                         .withClashingLibraries()
                         .install();
-        try (EmbeddedKafka broker = EmbeddedKafka.start();
-                Cluster started = new Cluster(home, Map.of());
+        try (EmbeddedKafka broker = EmbeddedKafka.start(BROKER_SETTINGS);
+                Cluster prepared = new Cluster(home, Map.of());
                 PaymentsWorkload payments = new PaymentsWorkload(broker, seed)) {
             kafka = broker;
-            cluster = started.startSession();
+            cluster = prepared;
+            if (fillsDisks) {
+                disks = cluster.useSmallDisks();
+            }
+            if (isLongForm) {
+                cluster.useZooKeeper();
+                cluster.useLocalRecovery();
+            }
+            cluster.startSession();
             cluster.upload(JAR, Jars.sqlJob());
             PaymentsWorkload.Output output = new PaymentsWorkload.Output(kafka);
             statements = payments.jobOnGpu(output);
             submit(Map.of());
             awaitSpilling();
 
-            for (Fault fault : faults(Integer.getInteger("flinkgpu.test.faults", 6))) {
-                System.out.println("Fault: " + fault + ", at a parallelism of " + parallelism());
+            for (Fault fault : isLongForm ? shuffledFaults() : SHORT_FORM) {
+                System.out.printf(
+                        "%tT %s, at a parallelism of %d%n",
+                        System.currentTimeMillis(), fault, parallelism());
                 inflict(fault);
-                job.awaitCheckpoints(1 + random.nextInt(3));
+                job.awaitCheckpoints(isLongForm ? 1 + random.nextInt(3) : 1);
             }
 
             awaitSpilling();
@@ -87,19 +129,29 @@ class FaultTest {
             assertThat(sorted(output.totals())).isNotEmpty().isEqualTo(totals);
             System.out.printf(
                     "%d joined rows and %d windows are equal.%n", paid.size(), totals.size());
+            // In a shorter run, no restore may have met the TaskManager with local recovery.
+            if (longFormFaults >= 20) {
+                assertThat(cluster.logged("Found registered local state"))
+                        .as("A task has restored from its local copy.")
+                        .isTrue();
+            }
         }
     }
 
-    /** Each six hold every kind, and two rescales. */
-    private List<Fault> faults(int count) {
-        List<Fault> all = new ArrayList<>();
-        while (all.size() < count) {
-            List<Fault> six = new ArrayList<>(List.of(Fault.values()));
-            six.add(Fault.RESCALE);
-            Collections.shuffle(six, random);
-            all.addAll(six);
+    /** Returns rounds of faults. Each round has every kind, and two rescales. */
+    private List<Fault> shuffledFaults() {
+        List<Fault> round = new ArrayList<>(List.of(Fault.values()));
+        round.add(Fault.RESCALE);
+        if (!fillsDisks) {
+            System.out.println("No disk is filled, because flinkgpu.test.full-disks is false.");
+            round.removeAll(List.of(Fault.FULL_CHECKPOINT_DISK, Fault.FULL_LOCAL_DISK));
         }
-        return all.subList(0, count);
+        List<Fault> all = new ArrayList<>();
+        while (all.size() < longFormFaults) {
+            Collections.shuffle(round, random);
+            all.addAll(round);
+        }
+        return all.subList(0, longFormFaults);
     }
 
     private int parallelism() {
@@ -111,6 +163,10 @@ class FaultTest {
         Map<String, String> settings = PaymentsWorkload.settings();
         settings.put("parallelism.default", String.valueOf(parallelism()));
         settings.put("execution.checkpointing.unaligned.enabled", String.valueOf(unaligned));
+        if (fillsDisks) {
+            // Otherwise this job's little state could stay in RocksDB's memory.
+            settings.put("state.backend.rocksdb.writebuffer.size", "64kb");
+        }
         settings.putAll(more);
         job = cluster.runSql(JAR, settings, statements);
         job.awaitCheckpoints(1);
@@ -136,45 +192,57 @@ class FaultTest {
 
     private void inflict(Fault fault) throws Exception {
         switch (fault) {
-            case TASK_MANAGER -> killAndReplace(any(cluster.busy()), job.checkpoints("restored"));
-            case TASK_MANAGER_IN_CHECKPOINT -> killInCheckpoint();
+            case TASK_MANAGER -> taskManagerKiller().run();
+            case TASK_MANAGER_IN_CHECKPOINT -> killInCheckpoint(this::taskManagerKiller);
+            case JOB_MANAGER -> jobManagerKiller().run();
+            case JOB_MANAGER_IN_CHECKPOINT -> killInCheckpoint(this::jobManagerKiller);
             case BROKER -> kafka.killAndRestart();
             case PYTHON_WORKER -> killWorker();
-            case RESCALE -> {
-                String savepoint = job.stop(any(List.of(SavepointFormatType.values())));
-                rescales++;
-                submit(Map.of("execution.state-recovery.path", savepoint));
-                assertThat(job.get("/checkpoints").at("/latest/restored/external_path").asText())
-                        .isEqualTo(savepoint);
-            }
+            case FULL_CHECKPOINT_DISK -> fillCheckpointDisk();
+            case FULL_LOCAL_DISK -> fillLocalDisk();
+            case RESCALE -> rescale();
         }
     }
 
-    private void killAndReplace(TaskManager victim, int restored) throws Exception {
-        victim.kill();
-        cluster.replace(victim);
-        job.await("it has restored", () -> job.checkpoints("restored") > restored);
+    /** Returns an action that kills and replaces a TaskManager, and waits for the restore. */
+    private RunnableWithException taskManagerKiller() throws Exception {
+        TaskManager victim = any(job.taskManagers());
+        int restored = job.checkpoints("restored");
+        return () -> {
+            victim.kill();
+            cluster.replace(victim);
+            awaitRestore(restored);
+        };
     }
 
-    /** A checkpoint is short, and may win the race. */
-    private void killInCheckpoint() throws Exception {
+    /** Returns an action that kills and replaces the JobManager, and waits for the restore. */
+    private RunnableWithException jobManagerKiller() throws Exception {
+        long completed = job.latestCheckpoint("completed");
+        return () -> {
+            cluster.killAndReplaceJobManager();
+            job.awaitTakeover();
+            assertThat(job.latestCheckpoint("restored"))
+                    .as("the checkpoint from which the same job resumed")
+                    .isPositive()
+                    .isGreaterThanOrEqualTo(completed);
+        };
+    }
+
+    /**
+     * A checkpoint is short, so the kill is prepared before it starts. If the checkpoint still wins
+     * the race, this tries again.
+     */
+    private void killInCheckpoint(Callable<RunnableWithException> killer) throws Exception {
         for (int attempt = 0; attempt < 5; attempt++) {
-            TaskManager victim = any(cluster.busy());
-            int restored = job.checkpoints("restored");
-            JsonNode latest;
-            do {
-                latest = job.get("/checkpoints").at("/history/0");
-            } while (!latest.path("status").asText().equals("IN_PROGRESS"));
-            killAndReplace(victim, restored);
-            if (job.get("/checkpoints/details/" + latest.path("id"))
-                    .path("status")
-                    .asText()
-                    .equals("FAILED")) {
+            RunnableWithException kill = killer.call();
+            long inProgress = job.awaitCheckpointInProgress();
+            kill.run();
+            if (job.latestCheckpoint("restored") < inProgress) {
                 return;
             }
             job.awaitCheckpoints(1);
         }
-        throw new AssertionError("No TaskManager died within a checkpoint.");
+        throw new AssertionError("In five attempts, the checkpoint completed before the kill.");
     }
 
     private void killWorker() throws Exception {
@@ -185,9 +253,75 @@ class FaultTest {
                                 .toList();
         job.await("there is a worker", () -> !workers.get().isEmpty());
         int restored = job.checkpoints("restored");
+        long start = System.currentTimeMillis();
         any(workers.get()).destroyForcibly();
-        job.await("it has restored", () -> job.checkpoints("restored") > restored);
-        assertThat(job.failures()).contains("lost its worker");
+        awaitRestore(restored);
+        assertThat(job.failuresSince(start)).contains("lost its worker");
+    }
+
+    private void fillCheckpointDisk() throws Exception {
+        long wanted = checkpointsWithoutSpace() + 1 + random.nextInt(3);
+        job.await(
+                "checkpoints have failed for lack of space",
+                () -> {
+                    disks.fill(cluster.checkpointFolder);
+                    return checkpointsWithoutSpace() >= wanted;
+                });
+        // The last checkpoint must have survived the failed ones.
+        if (random.nextBoolean()) {
+            killWorker();
+        }
+        disks.free(cluster.checkpointFolder);
+    }
+
+    /** Counts in the JobManager's log, because the REST API omits why a checkpoint failed. */
+    private long checkpointsWithoutSpace() throws Exception {
+        return Stream.of(cluster.jobManagerLog().split("\n(?=\\d\\d:)"))
+                .filter(entry -> entry.contains("Failed to trigger or complete checkpoint"))
+                .filter(entry -> entry.contains(SmallDisks.NO_SPACE))
+                .count();
+    }
+
+    private void fillLocalDisk() throws Exception {
+        int restored = job.checkpoints("restored");
+        long start = System.currentTimeMillis();
+        job.await(
+                "a task has failed for lack of space",
+                () -> {
+                    disks.fill(cluster.localFolder);
+                    return job.failuresSince(start).contains(SmallDisks.NO_SPACE);
+                });
+        disks.free(cluster.localFolder);
+        awaitRestore(restored);
+    }
+
+    private void rescale() throws Exception {
+        SavepointFormatType format = any(List.of(SavepointFormatType.values()));
+        RecoveryClaimMode mode = any(List.of(RecoveryClaimMode.CLAIM, RecoveryClaimMode.NO_CLAIM));
+        System.out.println("  through a " + format.name() + " savepoint, with " + mode.name());
+        String savepoint = job.stop(format);
+        rescales++;
+        submit(
+                Map.of(
+                        "execution.state-recovery.path",
+                        savepoint,
+                        "execution.state-recovery.claim-mode",
+                        mode.name()));
+        assertThat(job.get("/checkpoints").at("/latest/restored/external_path").asText())
+                .isEqualTo(savepoint);
+        Path files = Path.of(URI.create(savepoint));
+        if (mode == RecoveryClaimMode.NO_CLAIM) {
+            // The job must not need the savepoint once it has a checkpoint of its own.
+            assertThat(files.resolve("_metadata")).exists();
+            FileUtils.deleteDirectory(files.toFile());
+        } else if (format == SavepointFormatType.CANONICAL) {
+            // Later checkpoints may go on using the files of a native one.
+            job.await("it has deleted the savepoint", () -> !Files.exists(files));
+        }
+    }
+
+    private void awaitRestore(int restoredBefore) throws Exception {
+        job.await("it has restored", () -> job.checkpoints("restored") > restoredBefore);
     }
 
     private <T> T any(List<T> choices) {

@@ -77,7 +77,7 @@ final class PaymentsWorkload implements AutoCloseable {
                             random.nextInt(100_000),
                             1000L * step + random.nextInt(4000));
                 }
-                Thread.sleep(100);
+                Thread.sleep(200);
             }
             // These match nothing, and close every window.
             for (int partition = 0; partition < PARTITIONS; partition++) {
@@ -171,17 +171,20 @@ final class PaymentsWorkload implements AutoCloseable {
 
     /** Returns the job's options, under which its state spills. */
     static Map<String, String> settings() {
-        return new HashMap<>(
-                Map.of(
-                        "gpu.enabled", "true",
-                        "gpu.sql.fallback", "fail",
-                        "gpu.state.device.size", "32kb",
-                        "gpu.state.host.size", "32kb",
-                        "gpu.state.bounce-buffers.size", "1mb",
-                        "execution.checkpointing.interval", "500ms",
-                        "execution.checkpointing.tolerable-failed-checkpoints", "100",
-                        "restart-strategy.type", "fixed-delay",
-                        "restart-strategy.fixed-delay.attempts", "1000"));
+        Map<String, String> settings = new HashMap<>();
+        settings.put("gpu.enabled", "true");
+        settings.put("gpu.sql.fallback", "fail");
+        settings.put("gpu.state.device.size", "32kb");
+        settings.put("gpu.state.host.size", "32kb");
+        settings.put("gpu.state.bounce-buffers.size", "1mb");
+        // Fewer batches leave CPU time for the processes that restart.
+        settings.put("gpu.batch.linger", "250ms");
+        settings.put("execution.checkpointing.interval", "500ms");
+        settings.put("execution.checkpointing.tolerable-failed-checkpoints", "100");
+        settings.put("restart-strategy.type", "fixed-delay");
+        settings.put("restart-strategy.fixed-delay.delay", "250ms");
+        settings.put("restart-strategy.fixed-delay.attempts", "10000");
+        return settings;
     }
 
     /** Stops the workload, and waits until its last rows, which close every window, are sent. */
