@@ -109,7 +109,7 @@ class FaultTest {
                         "%tT %s, at a parallelism of %d%n",
                         System.currentTimeMillis(), fault, parallelism());
                 inflict(fault);
-                job.awaitCheckpoints(isLongForm ? 1 + random.nextInt(3) : 1);
+                job.awaitCheckpoints(isLongForm ? 1 + random.nextInt(2) : 1);
             }
 
             awaitSpilling();
@@ -163,6 +163,8 @@ class FaultTest {
         Map<String, String> settings = PaymentsWorkload.settings();
         settings.put("parallelism.default", String.valueOf(parallelism()));
         settings.put("execution.checkpointing.unaligned.enabled", String.valueOf(unaligned));
+        // On few cores, checkpoints without a pause would starve the processes that restart.
+        settings.put("execution.checkpointing.min-pause", "1s");
         if (fillsDisks) {
             // Otherwise this job's little state could stay in RocksDB's memory.
             settings.put("state.backend.rocksdb.writebuffer.size", "64kb");
