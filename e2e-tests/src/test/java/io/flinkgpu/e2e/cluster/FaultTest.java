@@ -167,7 +167,7 @@ class FaultTest {
         settings.put("execution.checkpointing.min-pause", "1s");
         if (fillsDisks) {
             // Otherwise this job's little state could stay in RocksDB's memory.
-            settings.put("state.backend.rocksdb.writebuffer.size", "64kb");
+            settings.put("state.backend.rocksdb.writebuffer.size", "256kb");
         }
         settings.putAll(more);
         job = cluster.runSql(JAR, settings, statements);

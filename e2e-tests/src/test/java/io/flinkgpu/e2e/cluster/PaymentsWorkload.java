@@ -23,6 +23,9 @@ final class PaymentsWorkload implements AutoCloseable {
     private static final int PARTITIONS = 3;
     private static final int ORDERS_IN_A_STEP = 30;
 
+    /** A payment is for an order of this many last steps. */
+    private static final int STEPS_TO_PAY = 150;
+
     /** The topics of the job's two results. */
     record Output(String paid, String totals) {
         Output(EmbeddedKafka kafka) {
@@ -73,11 +76,15 @@ final class PaymentsWorkload implements AutoCloseable {
                             producer,
                             payments,
                             index,
-                            id - random.nextInt(150 * ORDERS_IN_A_STEP),
+                            id - random.nextInt(STEPS_TO_PAY * ORDERS_IN_A_STEP),
                             random.nextInt(100_000),
                             1000L * step + random.nextInt(4000));
                 }
-                Thread.sleep(200);
+                // The state has its full size at once. After that, rows come slowly, so that the
+                // job soon catches up after a fault, and a long run's output stays small.
+                if (step >= STEPS_TO_PAY) {
+                    Thread.sleep(400);
+                }
             }
             // These match nothing, and close every window.
             for (int partition = 0; partition < PARTITIONS; partition++) {
