@@ -58,16 +58,23 @@ final class GpuStateBackend implements StateBackend {
     }
 
     /**
-     * Whether Flink's changelog backend wraps the result. It logs writes to keyed state, so table state
-     * must then be keyed state. No option tells this: Flink also uses that backend to restore a
-     * checkpoint with a changelog after {@code state.changelog.enabled} was turned off.
+     * Whether Flink's changelog backend wraps the result. It logs writes to keyed state, so table
+     * state must then be keyed state. No option tells this: Flink also uses that backend to restore
+     * a checkpoint with a changelog after {@code state.changelog.enabled} was turned off.
      */
     private static boolean isCalledByChangelogBackend() {
         return StackWalker.getInstance()
-                .walk(frames -> frames.anyMatch(frame -> frame.getClassName().startsWith("org.apache.flink.state.changelog.")));
+                .walk(
+                        frames ->
+                                frames.anyMatch(
+                                        frame ->
+                                                frame.getClassName()
+                                                        .startsWith(
+                                                                "org.apache.flink.state.changelog.")));
     }
 
-    private TableKeyedBackend createTableBackend(KeyedStateBackendParameters<Integer> parameters) throws Exception {
+    private TableKeyedBackend createTableBackend(KeyedStateBackendParameters<Integer> parameters)
+            throws Exception {
         Environment task = parameters.getEnv();
         return new TableKeyedBackend(
                 new TableKeyedBackend.Owner(
@@ -75,15 +82,20 @@ final class GpuStateBackend implements StateBackend {
                         parameters.getNumberOfKeyGroups(),
                         parameters.getKeyGroupRange(),
                         localFolder(task),
-                        task.getMetricGroup().getIOMetricGroup().getHardBackPressuredTimePerSecond()),
+                        task.getMetricGroup()
+                                .getIOMetricGroup()
+                                .getHardBackPressuredTimePerSecond()),
                 CheckpointSettings.of(
-                        config, task.getJobConfiguration(), task.getTaskStateManager().createLocalRecoveryConfig()),
+                        config,
+                        task.getJobConfiguration(),
+                        task.getTaskStateManager().createLocalRecoveryConfig()),
                 restored -> openRocksDb(parameters, restored),
                 parameters.getStateHandles());
     }
 
     private CheckpointableKeyedStateBackend<Integer> openRocksDb(
-            KeyedStateBackendParameters<Integer> parameters, Collection<KeyedStateHandle> restored) throws IOException {
+            KeyedStateBackendParameters<Integer> parameters, Collection<KeyedStateHandle> restored)
+            throws IOException {
         return tables.createKeyedStateBackend(
                 new KeyedStateBackendParametersImpl<>(
                         parameters.getEnv(),
@@ -98,7 +110,9 @@ final class GpuStateBackend implements StateBackend {
                         parameters.getCustomInitializationMetrics(),
                         restored,
                         // Flink closes its registry once the backend has been created.
-                        restored.isEmpty() ? new CloseableRegistry() : parameters.getCancelStreamRegistry(),
+                        restored.isEmpty()
+                                ? new CloseableRegistry()
+                                : parameters.getCancelStreamRegistry(),
                         parameters.getManagedMemoryFraction()));
     }
 
@@ -109,7 +123,11 @@ final class GpuStateBackend implements StateBackend {
             return task.getTaskManagerInfo().getTmpWorkingDirectory().toPath();
         }
         // As RocksDB's backend does, skip a folder that cannot be created.
-        List<File> usable = Stream.of(configured).map(File::new).filter(folder -> folder.mkdirs() || folder.isDirectory()).toList();
+        List<File> usable =
+                Stream.of(configured)
+                        .map(File::new)
+                        .filter(folder -> folder.mkdirs() || folder.isDirectory())
+                        .toList();
         if (usable.isEmpty()) {
             throw new IOException(
                     String.format(

@@ -22,8 +22,8 @@ import org.rocksdb.WriteOptions;
 
 /**
  * Tunes RocksDB for the pieces of table state, which are large, already compressed, and written
- * once. A compaction would only copy them, so compactions are made rare. The
- * user's options, and then the user's options factory, override these defaults.
+ * once. A compaction would only copy them, so compactions are made rare. The user's options, and
+ * then the user's options factory, override these defaults.
  */
 @Internal
 public final class PieceOptions implements RocksDBOptionsFactory {

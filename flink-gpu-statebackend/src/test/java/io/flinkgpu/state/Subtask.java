@@ -39,7 +39,8 @@ public final class Subtask<S extends ChunkedState> implements AutoCloseable {
      *
      * @param settings used by the GPU state backend
      */
-    public record Site(Configuration config, Path folder, Backend kind, CheckpointSettings settings) {
+    public record Site(
+            Configuration config, Path folder, Backend kind, CheckpointSettings settings) {
         public static Site of(
                 Path folder, Backend kind, String device, String host, String bounceBuffer) {
             return new Site(
@@ -75,7 +76,11 @@ public final class Subtask<S extends ChunkedState> implements AutoCloseable {
                         new LocalKeyedState(
                                 new TableKeyedBackend(
                                         new TableKeyedBackend.Owner(
-                                                IntSerializer.INSTANCE, KEY_GROUPS, groups, folder, new TimerGauge()),
+                                                IntSerializer.INSTANCE,
+                                                KEY_GROUPS,
+                                                groups,
+                                                folder,
+                                                new TimerGauge()),
                                         settings,
                                         handles -> rocksDb(groups, List.copyOf(handles)).backend(),
                                         LocalKeyedState.shareOf(groups, restored)));
@@ -113,13 +118,15 @@ public final class Subtask<S extends ChunkedState> implements AutoCloseable {
             try {
                 TaskRuntime runtime =
                         new TaskRuntime(TestEngine.get(), BatchLimits.of(config), config);
-                S state = opener.apply(
+                S state =
+                        opener.apply(
                                 new StateContext(
                                         runtime,
                                         keyed.backend(),
                                         KEY_GROUPS,
                                         new UnregisteredMetricsGroup(),
-                                        folder, true));
+                                        folder,
+                                        true));
                 if (keyed.backend() instanceof TableKeyedBackend backend) {
                     backend.finishRestore("test");
                 }

@@ -151,8 +151,7 @@ final class Cluster implements AutoCloseable {
         return jobManager;
     }
 
-    private void startJobManager(
-            List<String> jvmOptions, String entryPoint, List<String> arguments)
+    private void startJobManager(List<String> jvmOptions, String entryPoint, List<String> arguments)
             throws IOException {
         List<String> options = new ArrayList<>(jvmOptions);
         options.add("-Xmx1g");

@@ -61,8 +61,8 @@ public interface KernelDevice extends Device {
     }
 
     /**
-     * Moves one or more ranges together on the device, and returns a copy of them, back to back, for
-     * the caller to close. The scope owns the temporary device memory.
+     * Moves one or more ranges together on the device, and returns a copy of them, back to back,
+     * for the caller to close. The scope owns the temporary device memory.
      */
     default HostBuffer downloadPacked(List<DeviceRange> ranges, Scope scope) {
         ByteBuffer table =

@@ -90,7 +90,7 @@ public final class ColumnBuilder {
         rows++;
     }
 
-    /** Appends to a column of STRING or BYTES. */
+    /** Appends the bytes of one value to a column that is not nested. */
     public void appendBytes(ByteBuffer source, int start, int length) {
         ensureRoom(length)
                 .put(data.position(), source, start, length)
@@ -186,7 +186,7 @@ public final class ColumnBuilder {
     }
 
     /** Appends the rows from {@code from} up to {@code to} of a column of the same type. */
-    public void appendRange(HostColumn source, int from, int to) {
+    void appendRange(HostColumn source, int from, int to) {
         if (source.nullCount() > 0) {
             for (int row = from; row < to; row++) {
                 if (source.isNull(row)) {

@@ -124,8 +124,12 @@ public final class HostColumn {
     }
 
     public long sizeInBytes() {
-        long own = (long) validity.limit() + offsets.limit() + data.limit();
-        return own + children.stream().mapToLong(HostColumn::sizeInBytes).sum();
+        long size = (long) validity.limit() + offsets.limit() + data.limit();
+        // Not a stream: many threads call this for small tables, and streams then contend.
+        for (int child = 0; child < children.size(); child++) {
+            size += children.get(child).sizeInBytes();
+        }
+        return size;
     }
 
     public boolean isNull(int row) {

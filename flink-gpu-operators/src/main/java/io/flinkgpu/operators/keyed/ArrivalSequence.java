@@ -9,12 +9,12 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.function.ThrowingConsumer;
 
 /**
- * Numbers rows in the order of their arrival, from 1. The last number is checkpointed, and a subtask
- * continues from the greatest that it restores. So a key's numbers keep rising after a restore at any
- * parallelism.
+ * Numbers rows in the order of their arrival, from 1. The last number is checkpointed, and a
+ * subtask continues from the greatest that it restores. So a key's numbers keep rising after a
+ * restore at any parallelism.
  *
- * <p>An operator owns one instance, uses it on the task's thread, and calls {@link #snapshot} before
- * each checkpoint.
+ * <p>An operator owns one instance, uses it on the task's thread, and calls {@link #snapshot}
+ * before each checkpoint.
  */
 @Internal
 public final class ArrivalSequence {

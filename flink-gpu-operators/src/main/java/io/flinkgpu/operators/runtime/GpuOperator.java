@@ -173,7 +173,9 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
                 (CheckpointableKeyedStateBackend<Integer>) backend,
                 task.getMaxNumberOfParallelSubtasks(),
                 metrics,
-                backend instanceof TableKeyedBackend tables ? tables.localFolder() : Path.of(folders[task.getIndexOfThisSubtask() % folders.length]),
+                backend instanceof TableKeyedBackend tables
+                        ? tables.localFolder()
+                        : Path.of(folders[task.getIndexOfThisSubtask() % folders.length]),
                 CheckpointingOptions.isCheckpointingEnabled(environment.getJobConfiguration()));
     }
 
@@ -233,7 +235,8 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     @Override
     public final OperatorSnapshotFutures snapshotState(
-            long id, long timestamp, CheckpointOptions checkpoint, CheckpointStreamFactory storage) throws Exception {
+            long id, long timestamp, CheckpointOptions checkpoint, CheckpointStreamFactory storage)
+            throws Exception {
         try {
             return super.snapshotState(id, timestamp, checkpoint, storage);
         } catch (CheckpointException e) {

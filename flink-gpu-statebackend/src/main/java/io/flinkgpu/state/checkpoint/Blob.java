@@ -4,9 +4,9 @@ import java.io.IOException;
 import java.util.List;
 
 /**
- * Something immutable that a checkpoint stores, and that later checkpoints can refer to: a chunk, or
- * one version of its bitmap of removed rows. Two blobs are equal only if they are the same chunk or
- * the same version.
+ * Something immutable that a checkpoint stores, and that later checkpoints can refer to: a chunk,
+ * or one version of its bitmap of removed rows. Two blobs are equal only if they are the same chunk
+ * or the same version.
  */
 sealed interface Blob permits ChunkBlob, RemovedRows {
     /** Returns the size before compression. */

@@ -104,14 +104,17 @@ final class BlockPlanner {
         if (row == 0) {
             return 0;
         } else if (row == column.rows()) {
-            return column.children().isEmpty() ? (int) column.dataBytes() : column.children().get(0).rows();
+            return column.children().isEmpty()
+                    ? (int) column.dataBytes()
+                    : column.children().get(0).rows();
         }
         return offsets.computeIfAbsent(buffer, offsetsOf::apply).getInt(row * Integer.BYTES);
     }
 
     private void addRange(int buffer, int from, int to, List<ChunkFormat.Block> blocks) {
         for (long at = from - from % ALIGNMENT; from < to && at < to; at += blockBytes) {
-            blocks.add(new ChunkFormat.Block(buffer, (int) at, (int) Math.min(blockBytes, to - at)));
+            blocks.add(
+                    new ChunkFormat.Block(buffer, (int) at, (int) Math.min(blockBytes, to - at)));
         }
     }
 }

@@ -41,9 +41,9 @@ import org.apache.flink.util.function.ThrowingRunnable;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Presents a snapshot as the keyed state that table state has under Flink's own backends, from which
- * Flink writes a canonical savepoint. {@link PieceStore} and {@link KeyedSequence} define that layout.
- * The pieces are made while Flink's thread iterates, without the removed rows.
+ * Presents a snapshot as the keyed state that table state has under Flink's own backends, from
+ * which Flink writes a canonical savepoint. {@link PieceStore} and {@link KeyedSequence} define
+ * that layout. The pieces are made while Flink's thread iterates, without the removed rows.
  */
 final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
     private static final int PIECE_BYTES = 256 << 10;
@@ -59,7 +59,8 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
     private final int keyGroups;
 
     /** Takes ownership of the snapshot, which Flink releases. */
-    CanonicalSavepoint(OperatorSnapshot snapshot, TypeSerializer<Integer> keySerializer, int keyGroups) {
+    CanonicalSavepoint(
+            OperatorSnapshot snapshot, TypeSerializer<Integer> keySerializer, int keyGroups) {
         this.snapshot = snapshot;
         this.keySerializer = keySerializer;
         this.keyGroups = keyGroups;
@@ -68,18 +69,27 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
     @Override
     public List<StateMetaInfoSnapshot> getMetaInfoSnapshots() {
         List<StateMetaInfoSnapshot> states = new ArrayList<>();
-        states.add(valueState(KeyedSequence.NAME, VoidNamespaceSerializer.INSTANCE, LongSerializer.INSTANCE));
+        states.add(
+                valueState(
+                        KeyedSequence.NAME,
+                        VoidNamespaceSerializer.INSTANCE,
+                        LongSerializer.INSTANCE));
         for (CheckpointedTable.Snapshot table : snapshot.tables()) {
             TypeSerializer<byte[]> bytes = BytePrimitiveArraySerializer.INSTANCE;
             states.add(valueState(table.name() + PieceStore.PIECE, LongSerializer.INSTANCE, bytes));
-            states.add(valueState(table.name() + PieceStore.HEADER, VoidNamespaceSerializer.INSTANCE, bytes));
+            states.add(
+                    valueState(
+                            table.name() + PieceStore.HEADER,
+                            VoidNamespaceSerializer.INSTANCE,
+                            bytes));
         }
         return states;
     }
 
     private static StateMetaInfoSnapshot valueState(
             String name, TypeSerializer<?> namespace, TypeSerializer<?> value) {
-        return new RegisteredKeyValueStateBackendMetaInfo<>(StateDescriptor.Type.VALUE, name, namespace, value)
+        return new RegisteredKeyValueStateBackendMetaInfo<>(
+                        StateDescriptor.Type.VALUE, name, namespace, value)
                 .snapshot();
     }
 
@@ -161,7 +171,8 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
         private final SerializedCompositeKeyBuilder<Integer> keyBuilder =
                 new SerializedCompositeKeyBuilder<>(
                         keySerializer,
-                        CompositeKeySerializationUtils.computeRequiredBytesInKeyGroupPrefix(keyGroups),
+                        CompositeKeySerializationUtils.computeRequiredBytesInKeyGroupPrefix(
+                                keyGroups),
                         Integer.BYTES + 2 * Long.BYTES);
         private final TableFormat format = new TableFormat();
         private final Iterator<Integer> groups = snapshot.keyGroups().iterator();
@@ -196,7 +207,8 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
                 for (List<ChunkSelection> rows : rowsOf(table, group)) {
                     steps.add(() -> addPieces(group, piecesId, rows, numbers));
                 }
-                long horizon = table.horizons().get(group - snapshot.keyGroups().getStartKeyGroup());
+                long horizon =
+                        table.horizons().get(group - snapshot.keyGroups().getStartKeyGroup());
                 steps.add(
                         () ->
                                 add(
@@ -204,12 +216,14 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
                                         headerId,
                                         null,
                                         BytePrimitiveArraySerializer.INSTANCE,
-                                        new StateHeader(horizon, numbers, table.signature()).toBytes()));
+                                        new StateHeader(horizon, numbers, table.signature())
+                                                .toBytes()));
             }
         }
 
         /** Adds these rows as pieces, and appends the pieces' numbers to the list. */
-        private void addPieces(int group, int stateId, List<ChunkSelection> rows, List<Long> numbers)
+        private void addPieces(
+                int group, int stateId, List<ChunkSelection> rows, List<Long> numbers)
                 throws IOException {
             ChunkPlacement placement = rows.get(0).table().placement();
             List<HostTable> read = new ArrayList<>();
@@ -218,19 +232,30 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
                 long number = numbers.size();
                 numbers.add(number);
                 byte[] sealed =
-                        PieceFormat.seal(new PieceId(group, number), format.write(piece), placement.compression());
+                        PieceFormat.seal(
+                                new PieceId(group, number),
+                                format.write(piece),
+                                placement.compression());
                 add(group, stateId, number, BytePrimitiveArraySerializer.INSTANCE, sealed);
             }
         }
 
-        private <V> void add(int group, int stateId, @Nullable Long namespace, TypeSerializer<V> type, V value)
+        private <V> void add(
+                int group, int stateId, @Nullable Long namespace, TypeSerializer<V> type, V value)
                 throws IOException {
             keyBuilder.setKeyAndKeyGroup(keys[group], group);
             byte[] key =
                     namespace == null
-                            ? keyBuilder.buildCompositeKeyNamespace(VoidNamespace.INSTANCE, VoidNamespaceSerializer.INSTANCE)
-                            : keyBuilder.buildCompositeKeyNamespace(namespace, LongSerializer.INSTANCE);
-            ready.add(new Entry(group, stateId, key, InstantiationUtil.serializeToByteArray(type, value)));
+                            ? keyBuilder.buildCompositeKeyNamespace(
+                                    VoidNamespace.INSTANCE, VoidNamespaceSerializer.INSTANCE)
+                            : keyBuilder.buildCompositeKeyNamespace(
+                                    namespace, LongSerializer.INSTANCE);
+            ready.add(
+                    new Entry(
+                            group,
+                            stateId,
+                            key,
+                            InstantiationUtil.serializeToByteArray(type, value)));
         }
 
         @Override

@@ -41,7 +41,10 @@ final class CheckpointFileReader {
     }
 
     Manifest readManifest() throws IOException {
-        return read(content.manifest(), "the manifest of table state", in -> Manifest.read(in.readAllBytes()));
+        return read(
+                content.manifest(),
+                "the manifest of table state",
+                in -> Manifest.read(in.readAllBytes()));
     }
 
     /**
@@ -54,7 +57,10 @@ final class CheckpointFileReader {
         if (folder != null) {
             URI copy = folder.resolve(file.toString()).toUri();
             try {
-                return read(new FileStateHandle(new org.apache.flink.core.fs.Path(copy), -1), what, work);
+                return read(
+                        new FileStateHandle(new org.apache.flink.core.fs.Path(copy), -1),
+                        what,
+                        work);
             } catch (IOException e) {
                 LOG.warn("{} Reading from checkpoint storage instead.", e.getMessage());
             }
@@ -62,7 +68,9 @@ final class CheckpointFileReader {
         StreamStateHandle handle = content.files().get(file);
         if (handle == null) {
             throw new IOException(
-                    String.format("Cannot read %s: the checkpoint's _metadata does not list its file %s.", what, file));
+                    String.format(
+                            "Cannot read %s: the checkpoint's _metadata does not list its file %s.",
+                            what, file));
         }
         return read(handle, what, work);
     }
@@ -72,13 +80,16 @@ final class CheckpointFileReader {
                 Closeable registration = openStreams.registerCloseableTemporarily(in)) {
             return work.apply(in);
         } catch (IOException e) {
-            boolean missing = e instanceof FileNotFoundException || e instanceof NoSuchFileException;
+            boolean missing =
+                    e instanceof FileNotFoundException || e instanceof NoSuchFileException;
             throw new IOException(
                     String.format(
                             "Cannot read %s from the file %s. %s",
                             what,
                             nameOf(file),
-                            missing ? "It is missing or not readable: " + e.getMessage() : e.getMessage()),
+                            missing
+                                    ? "It is missing or not readable: " + e.getMessage()
+                                    : e.getMessage()),
                     e);
         }
     }

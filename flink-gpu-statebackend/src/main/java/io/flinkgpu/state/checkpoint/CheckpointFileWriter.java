@@ -21,7 +21,9 @@ import org.jspecify.annotations.Nullable;
  * Other threads close the full ones, since that is when a file system syncs or uploads them.
  */
 final class CheckpointFileWriter {
-    /** A file's stream copies each array to native memory, which is quicker within the CPU's cache. */
+    /**
+     * A file's stream copies each array to native memory, which is quicker within the CPU's cache.
+     */
     private static final int WRITE_BYTES = 256 << 10;
 
     private final CheckpointStreamFactory storage;
@@ -51,7 +53,11 @@ final class CheckpointFileWriter {
         this.fileBytes = settings.fileBytes();
         this.local = local;
         this.written = written;
-        this.closing = new OrderedWork<>(pool, settings.threads(), file -> files.put(file.getKey(), file.getValue()));
+        this.closing =
+                new OrderedWork<>(
+                        pool,
+                        settings.threads(),
+                        file -> files.put(file.getKey(), file.getValue()));
     }
 
     /** Appends the parts of a blob, and returns where it is. */
@@ -68,7 +74,8 @@ final class CheckpointFileWriter {
         }
         local.append(name, parts);
         byte[] head = parts.get(0);
-        Extent extent = new Extent(name, offset, position - offset, head.length, Extent.checksumOf(head));
+        Extent extent =
+                new Extent(name, offset, position - offset, head.length, Extent.checksumOf(head));
         if (position >= fileBytes) {
             endFile();
         }

@@ -46,8 +46,8 @@ record CheckpointHandles(UUID backendId, long checkpointId, KeyGroupRange keyGro
     /**
      * Returns the handle for the JobManager.
      *
-     * @param shared whether later checkpoints may refer to the new files. If not, Flink deletes them
-     *     with this checkpoint.
+     * @param shared whether later checkpoints may refer to the new files. If not, Flink deletes
+     *     them with this checkpoint.
      */
     KeyedStateHandle remote(
             StreamStateHandle manifest,
@@ -56,7 +56,8 @@ record CheckpointHandles(UUID backendId, long checkpointId, KeyGroupRange keyGro
             Map<UUID, StreamStateHandle> reusedFiles)
             throws IOException {
         List<HandleAndLocalPath> sharedFiles = new ArrayList<>();
-        List<HandleAndLocalPath> ownFiles = new ArrayList<>(List.of(HandleAndLocalPath.of(manifest, MANIFEST)));
+        List<HandleAndLocalPath> ownFiles =
+                new ArrayList<>(List.of(HandleAndLocalPath.of(manifest, MANIFEST)));
         (shared ? sharedFiles : ownFiles).addAll(listed(newFiles, file -> file));
         // If the TaskManager discards this handle, it deletes every file that is not a placeholder.
         sharedFiles.addAll(listed(reusedFiles, CheckpointHandles::placeholder));
@@ -94,7 +95,10 @@ record CheckpointHandles(UUID backendId, long checkpointId, KeyGroupRange keyGro
     private static List<HandleAndLocalPath> listed(
             Map<UUID, StreamStateHandle> files, UnaryOperator<StreamStateHandle> change) {
         return files.entrySet().stream()
-                .map(file -> HandleAndLocalPath.of(change.apply(file.getValue()), file.getKey().toString()))
+                .map(
+                        file ->
+                                HandleAndLocalPath.of(
+                                        change.apply(file.getValue()), file.getKey().toString()))
                 .toList();
     }
 
@@ -106,17 +110,23 @@ record CheckpointHandles(UUID backendId, long checkpointId, KeyGroupRange keyGro
                     .findAny()
                     .map(
                             manifest -> {
-                                Map<UUID, StreamStateHandle> shared = byName(remote.getSharedState());
+                                Map<UUID, StreamStateHandle> shared =
+                                        byName(remote.getSharedState());
                                 Map<UUID, StreamStateHandle> all = byName(remote.getPrivateState());
                                 all.putAll(shared);
-                                return new Content(manifest.getHandle(), all, shared.keySet(), null);
+                                return new Content(
+                                        manifest.getHandle(), all, shared.keySet(), null);
                             });
         } else if (handle instanceof IncrementalLocalKeyedStateHandle local
                 && local.getMetaDataStateHandle() instanceof ByteStreamStateHandle manifest
                 && manifest.getHandleName().equals(MANIFEST)) {
             Map<UUID, StreamStateHandle> files = byName(local.getSharedStateHandles());
             return Optional.of(
-                    new Content(manifest, files, files.keySet(), local.getDirectoryStateHandle().getDirectory()));
+                    new Content(
+                            manifest,
+                            files,
+                            files.keySet(),
+                            local.getDirectoryStateHandle().getDirectory()));
         }
         return Optional.empty();
     }

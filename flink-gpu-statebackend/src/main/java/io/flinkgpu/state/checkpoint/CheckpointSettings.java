@@ -30,7 +30,7 @@ public record CheckpointSettings(
         Duration timeout,
         LocalRecoveryConfig localRecovery) {
     /** Object stores charge by request, but a file is deleted only when all of it is garbage. */
-    private static final long FILE_BYTES = 128 << 20;
+    private static final long FILE_BYTES = 64 << 20;
 
     private static final Duration LONGEST_CONFIRMATION_WAIT = Duration.ofSeconds(10);
 
@@ -44,11 +44,14 @@ public record CheckpointSettings(
             ReadableConfig backend, ReadableConfig job, LocalRecoveryConfig localRecovery) {
         ConfigOption<Integer> threads = RocksDBOptions.CHECKPOINT_TRANSFER_THREAD_NUM;
         Duration timeout = job.get(CheckpointingOptions.CHECKPOINTING_TIMEOUT);
-        Duration interval = job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL).orElse(timeout);
+        Duration interval =
+                job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL).orElse(timeout);
         return new CheckpointSettings(
                 backend.getOptional(CheckpointingOptions.INCREMENTAL_CHECKPOINTS).orElse(true),
                 // With a negative number, RocksDB uses a pool of the TaskManager.
-                backend.get(threads) < 0 ? threads.defaultValue() : Math.max(1, backend.get(threads)),
+                backend.get(threads) < 0
+                        ? threads.defaultValue()
+                        : Math.max(1, backend.get(threads)),
                 FILE_BYTES,
                 Collections.min(List.of(interval, timeout.dividedBy(2))),
                 timeout,
@@ -65,6 +68,7 @@ public record CheckpointSettings(
 
     /** Returns how many chunks of this size one state may upload or restore at a time. */
     int chunksInFlight(SharedTiers tiers, long chunkBytes) {
-        return (int) Math.max(1, Math.min(threads, tiers.transferHeapShare() / Math.max(1, chunkBytes)));
+        return (int)
+                Math.max(1, Math.min(threads, tiers.transferHeapShare() / Math.max(1, chunkBytes)));
     }
 }

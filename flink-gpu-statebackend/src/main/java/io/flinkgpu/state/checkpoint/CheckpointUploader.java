@@ -35,7 +35,10 @@ final class CheckpointUploader {
     private final UploadThrottle throttle;
 
     CheckpointUploader(
-            CheckpointSettings settings, ExecutorService pool, SharedFileLedger ledger, UploadThrottle throttle) {
+            CheckpointSettings settings,
+            ExecutorService pool,
+            SharedFileLedger ledger,
+            UploadThrottle throttle) {
         this.settings = settings;
         this.pool = pool;
         this.ledger = ledger;
@@ -47,11 +50,15 @@ final class CheckpointUploader {
      * snapshot. Unless it succeeds, it leaves no file behind.
      */
     RunnableFuture<SnapshotResult<KeyedStateHandle>> upload(
-            long id, OperatorSnapshot snapshot, CheckpointStreamFactory storage, SnapshotType type) {
+            long id,
+            OperatorSnapshot snapshot,
+            CheckpointStreamFactory storage,
+            SnapshotType type) {
         Upload upload = new Upload(id, snapshot, storage, type);
         if (upload.shared) {
             // The first checkpoint after a restore with NO_CLAIM is of the kind FORWARD.
-            boolean full = type.getSharingFilesStrategy() == SnapshotType.SharingFilesStrategy.FORWARD;
+            boolean full =
+                    type.getSharingFilesStrategy() == SnapshotType.SharingFilesStrategy.FORWARD;
             ledger.begin(id, upload.blobs, file -> !full && storage.couldReuseStateHandle(file));
         }
         return new FutureTask<>(upload) {
@@ -85,7 +92,11 @@ final class CheckpointUploader {
         /** Closing this stops the upload, and deletes all that it has written. */
         private final CloseableRegistry written = new CloseableRegistry();
 
-        Upload(long id, OperatorSnapshot snapshot, CheckpointStreamFactory storage, SnapshotType type) {
+        Upload(
+                long id,
+                OperatorSnapshot snapshot,
+                CheckpointStreamFactory storage,
+                SnapshotType type) {
             this.id = id;
             this.snapshot = snapshot;
             this.blobs = snapshot.blobs();
@@ -93,7 +104,8 @@ final class CheckpointUploader {
             this.savepoint = type.isSavepoint();
             this.shared =
                     settings.incremental()
-                            && type.getSharingFilesStrategy() != SnapshotType.SharingFilesStrategy.NO_SHARING;
+                            && type.getSharingFilesStrategy()
+                                    != SnapshotType.SharingFilesStrategy.NO_SHARING;
         }
 
         void discard() {
@@ -108,7 +120,9 @@ final class CheckpointUploader {
             reused.extents().keySet().forEach(snapshot::release);
             LocalRecoveryCopy local =
                     new LocalRecoveryCopy(
-                            savepoint ? LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED : settings.localRecovery(),
+                            savepoint
+                                    ? LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED
+                                    : settings.localRecovery(),
                             id,
                             backendId);
             try {
@@ -117,8 +131,8 @@ final class CheckpointUploader {
                 local.discard();
                 throw new IOException(
                         String.format(
-                                "Cannot write table state to checkpoint %d in %s: %s. Earlier checkpoints"
-                                        + " remain valid.",
+                                "Cannot write table state to checkpoint %d in %s: %s. Earlier"
+                                        + " checkpoints remain valid.",
                                 id, storage, requireNonNullElse(e.getCause(), e).getMessage()),
                         e);
             } catch (RuntimeException | Error e) {
@@ -127,42 +141,53 @@ final class CheckpointUploader {
             }
         }
 
-        private SnapshotResult<KeyedStateHandle> write(BlobLocations reused, LocalRecoveryCopy local)
-                throws IOException {
+        private SnapshotResult<KeyedStateHandle> write(
+                BlobLocations reused, LocalRecoveryCopy local) throws IOException {
             CheckpointFileWriter writer =
                     new CheckpointFileWriter(
                             storage,
-                            shared ? CheckpointedStateScope.SHARED : CheckpointedStateScope.EXCLUSIVE,
+                            shared
+                                    ? CheckpointedStateScope.SHARED
+                                    : CheckpointedStateScope.EXCLUSIVE,
                             settings,
                             pool,
                             local,
                             written);
             Map<Blob, Extent> extents = new HashMap<>();
             Map<UUID, StreamStateHandle> files =
-                    writeBlobs(blobs.stream().filter(blob -> !reused.extents().containsKey(blob)).toList(), writer, extents);
+                    writeBlobs(
+                            blobs.stream()
+                                    .filter(blob -> !reused.extents().containsKey(blob))
+                                    .toList(),
+                            writer,
+                            extents);
             local.addReused(reused);
             BlobLocations all = reused.plus(new BlobLocations(extents, files, local.folder()));
             byte[] manifest = Manifest.of(snapshot, all).toBytes();
             CheckpointHandles handles = new CheckpointHandles(backendId, id, snapshot.keyGroups());
-            KeyedStateHandle remote = handles.remote(writer.writeExclusive(manifest), files, shared, reused.files());
+            KeyedStateHandle remote =
+                    handles.remote(writer.writeExclusive(manifest), files, shared, reused.files());
             Path folder = local.folder();
             written.registerCloseable(local::discard);
             ledger.uploaded(id, all);
             return folder == null
                     ? SnapshotResult.of(remote)
-                    : SnapshotResult.withLocalState(remote, handles.local(manifest, all.files(), folder));
+                    : SnapshotResult.withLocalState(
+                            remote, handles.local(manifest, all.files(), folder));
         }
 
         /** Writes blobs, puts their places in {@code extents}, and returns their files. */
         private Map<UUID, StreamStateHandle> writeBlobs(
-                List<Blob> missing, CheckpointFileWriter writer, Map<Blob, Extent> extents) throws IOException {
+                List<Blob> missing, CheckpointFileWriter writer, Map<Blob, Extent> extents)
+                throws IOException {
             try (UploadThrottle.Progress progress = throttle.begin(!savepoint)) {
                 OrderedWork<Map.Entry<Blob, List<byte[]>>> encoding =
                         new OrderedWork<>(
                                 pool,
                                 inFlight(missing),
                                 encoded -> {
-                                    extents.put(encoded.getKey(), writer.append(encoded.getValue()));
+                                    extents.put(
+                                            encoded.getKey(), writer.append(encoded.getValue()));
                                     snapshot.release(encoded.getKey());
                                     progress.advance(encoded.getKey().bytes());
                                 });
@@ -175,7 +200,8 @@ final class CheckpointUploader {
         }
 
         private int inFlight(List<Blob> missing) {
-            return missing.stream().max(Comparator.comparingLong(Blob::bytes)).orElse(null) instanceof ChunkBlob largest
+            return missing.stream().max(Comparator.comparingLong(Blob::bytes)).orElse(null)
+                            instanceof ChunkBlob largest
                     ? settings.chunksInFlight(largest.table().placement().tiers(), largest.bytes())
                     : settings.threads();
         }

@@ -33,7 +33,10 @@ final class ChunkEncoder {
 
     private static final int HOST_BLOCK_BYTES = 256 << 10;
 
-    /** An upper bound on the device memory that compressing a chunk takes, as a multiple of its size. */
+    /**
+     * An upper bound on the device memory that compressing a chunk takes, as a multiple of its
+     * size.
+     */
     private static final int DEVICE_MEMORY_FACTOR = 8;
 
     /** The compressed blocks of all sections, back to back in pinned memory. */
@@ -88,7 +91,15 @@ final class ChunkEncoder {
             KernelDevice device, GpuTable rows, List<ChunkFormat.Section> sections) {
         try (Scope scope = new Scope()) {
             DeviceColumn root =
-                    new DeviceColumn(rows.schema(), rows.rowCount(), 0, 0, 0, 0, 0, device.columns(rows, scope));
+                    new DeviceColumn(
+                            rows.schema(),
+                            rows.rowCount(),
+                            0,
+                            0,
+                            0,
+                            0,
+                            0,
+                            device.columns(rows, scope));
             List<DeviceColumn> columns = ChunkFormat.preOrder(root, DeviceColumn::children);
             long[] addresses = ChunkFormat.addresses(root);
             BlockPlanner planner =
@@ -97,15 +108,26 @@ final class ChunkEncoder {
                             buffer ->
                                     device.read(
                                             addresses[buffer],
-                                            (int) columns.get(buffer / ChunkFormat.BUFFERS_PER_COLUMN).offsetBytes()),
+                                            (int)
+                                                    columns.get(
+                                                                    buffer
+                                                                            / ChunkFormat
+                                                                                    .BUFFERS_PER_COLUMN)
+                                                            .offsetBytes()),
                             DEVICE_BLOCK_BYTES);
-            List<List<ChunkFormat.Block>> blocks = sections.stream().map(planner::blocksOf).toList();
+            List<List<ChunkFormat.Block>> blocks =
+                    sections.stream().map(planner::blocksOf).toList();
             List<DeviceRange> raw =
                     blocks.stream()
                             .flatMap(List::stream)
-                            .map(block -> new DeviceRange(addresses[block.buffer()] + block.offset(), block.length()))
+                            .map(
+                                    block ->
+                                            new DeviceRange(
+                                                    addresses[block.buffer()] + block.offset(),
+                                                    block.length()))
                             .toList();
-            List<DeviceRange> stored = new ArrayList<>(device.compress(deviceCodec().orElseThrow(), raw, scope));
+            List<DeviceRange> stored =
+                    new ArrayList<>(device.compress(deviceCodec().orElseThrow(), raw, scope));
             for (int index = 0; index < raw.size(); index++) {
                 if (stored.get(index).length() >= raw.get(index).length()) {
                     stored.set(index, raw.get(index));
@@ -140,7 +162,12 @@ final class ChunkEncoder {
             DeviceColumn shape = TableImage.of(List.of(onHost)).root();
             List<ByteBuffer> buffers =
                     ChunkFormat.preOrder(onHost.asColumn(), HostColumn::children).stream()
-                            .flatMap(column -> Stream.of(column.validity(), column.offsets(), column.data()))
+                            .flatMap(
+                                    column ->
+                                            Stream.of(
+                                                    column.validity(),
+                                                    column.offsets(),
+                                                    column.data()))
                             .toList();
             BlockPlanner planner = new BlockPlanner(shape, buffers::get, HOST_BLOCK_BYTES);
             List<byte[]> parts = new ArrayList<>();
@@ -149,7 +176,9 @@ final class ChunkEncoder {
                 parts.add(
                         ChunkFormat.section(
                                 blocks,
-                                blocks.stream().map(block -> compress(buffers.get(block.buffer()), block)).toList()));
+                                blocks.stream()
+                                        .map(block -> compress(buffers.get(block.buffer()), block))
+                                        .toList()));
             }
             return withHead(shape, sections, parts);
         }
@@ -166,6 +195,8 @@ final class ChunkEncoder {
 
     private List<byte[]> withHead(
             DeviceColumn shape, List<ChunkFormat.Section> sections, List<byte[]> parts) {
-        return Stream.concat(Stream.of(ChunkFormat.head(codec, shape, sections, parts)), parts.stream()).toList();
+        return Stream.concat(
+                        Stream.of(ChunkFormat.head(codec, shape, sections, parts)), parts.stream())
+                .toList();
     }
 }

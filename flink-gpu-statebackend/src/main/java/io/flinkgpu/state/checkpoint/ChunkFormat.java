@@ -36,8 +36,8 @@ import org.apache.flink.table.types.logical.RowType;
  * </pre>
  *
  * <p>Numbers are little-endian, and the codec is one of {@link StateCodec}. The schema is an empty
- * table in the {@link TableFormat}, and the first column is a ROW of all the others. Each column, in
- * pre-order, has three numbered buffers: its validity, offsets and data.
+ * table in the {@link TableFormat}, and the first column is a ROW of all the others. Each column,
+ * in pre-order, has three numbered buffers: its validity, offsets and data.
  *
  * <p>A section holds the bytes of each buffer that some whole key groups need, so after a rescale a
  * subtask reads little more than its own rows. The blocks of adjacent sections may overlap. A block
@@ -75,7 +75,8 @@ final class ChunkFormat {
     /** Returns the address of each numbered buffer. */
     static long[] addresses(DeviceColumn root) {
         return preOrder(root, DeviceColumn::children).stream()
-                .flatMapToLong(column -> LongStream.of(column.validity(), column.offsets(), column.data()))
+                .flatMapToLong(
+                        column -> LongStream.of(column.validity(), column.offsets(), column.data()))
                 .toArray();
     }
 
@@ -110,15 +111,19 @@ final class ChunkFormat {
         byte[] schema = new TableFormat().write(HostTable.of((RowType) shape.type(), List.of()));
         List<DeviceColumn> columns = preOrder(shape, DeviceColumn::children);
         int ints = 2 + 3 * columns.size() + ENTRY_INTS * sections.size();
-        ByteBuffer out = ByteBuffer.allocate(1 + schema.length + ints * Integer.BYTES).order(LITTLE_ENDIAN);
+        ByteBuffer out =
+                ByteBuffer.allocate(1 + schema.length + ints * Integer.BYTES).order(LITTLE_ENDIAN);
         out.put(StateCodec.numberOf(codec)).putInt(schema.length).put(schema);
         for (DeviceColumn column : columns) {
-            out.putInt(column.rows()).putInt(column.nullCount()).putInt(Math.toIntExact(column.dataBytes()));
+            out.putInt(column.rows())
+                    .putInt(column.nullCount())
+                    .putInt(Math.toIntExact(column.dataBytes()));
         }
         out.putInt(sections.size());
         for (int index = 0; index < sections.size(); index++) {
             Section section = sections.get(index);
-            out.putInt(section.keyGroups().getStartKeyGroup()).putInt(section.keyGroups().getEndKeyGroup());
+            out.putInt(section.keyGroups().getStartKeyGroup())
+                    .putInt(section.keyGroups().getEndKeyGroup());
             out.putInt(section.firstRow()).putInt(section.endRow());
             out.putInt(stored.get(index).length).putInt(Extent.checksumOf(stored.get(index)));
         }
@@ -142,7 +147,10 @@ final class ChunkFormat {
         long position = extent.headBytes();
         for (int count = head.getInt(); count > 0; count--) {
             Section section =
-                    new Section(KeyGroupRange.of(head.getInt(), head.getInt()), head.getInt(), head.getInt());
+                    new Section(
+                            KeyGroupRange.of(head.getInt(), head.getInt()),
+                            head.getInt(),
+                            head.getInt());
             int length = head.getInt();
             int checksum = head.getInt();
             if (section.keyGroups().getIntersection(wanted).getNumberOfKeyGroups() > 0) {

@@ -32,7 +32,8 @@ record Extent(UUID file, long offset, long length, int headBytes, int headChecks
         byte[] part = new byte[bytes];
         if (in.readNBytes(part, 0, bytes) < bytes) {
             throw new IOException(
-                    String.format("It is damaged: it ends before byte %d.", offset + start + bytes));
+                    String.format(
+                            "It is damaged: it ends before byte %d.", offset + start + bytes));
         } else if (checksumOf(part) != checksum) {
             throw new IOException(
                     String.format(

@@ -18,7 +18,7 @@ final class FileRewrites {
     private static final int NEW_BYTES_PER_REWRITTEN = 3;
 
     /** A file is small below the size of a full one divided by this. */
-    private static final int SMALL_FILE_DIVISOR = 32;
+    private static final int SMALL_FILE_DIVISOR = 16;
 
     private static final int MAX_SMALL_FILES = 32;
 
@@ -57,7 +57,8 @@ final class FileRewrites {
             } else {
                 Usage usage =
                         usages.computeIfAbsent(
-                                extent.file(), file -> new Usage(file, stored.handleOf(file).getStateSize()));
+                                extent.file(),
+                                file -> new Usage(file, stored.handleOf(file).getStateSize()));
                 usage.storedBytes += extent.length();
                 usage.rawBytes += blob.bytes();
             }
@@ -72,7 +73,8 @@ final class FileRewrites {
     private static Set<UUID> mostlyGarbage(Collection<Usage> usages, long budget) {
         Set<UUID> chosen = new HashSet<>();
         long bytes = 0;
-        for (Usage usage : usages.stream().sorted(Comparator.comparingDouble(Usage::share)).toList()) {
+        for (Usage usage :
+                usages.stream().sorted(Comparator.comparingDouble(Usage::share)).toList()) {
             bytes += usage.rawBytes;
             if (usage.share() >= 0.5 || (!chosen.isEmpty() && bytes > budget)) {
                 break;
@@ -83,8 +85,8 @@ final class FileRewrites {
     }
 
     /**
-     * Returns the smallest files if there are too many small ones. Beyond the first few, a file joins
-     * only if it is no larger than those together. So a file that was merged before is not
+     * Returns the smallest files if there are too many small ones. Beyond the first few, a file
+     * joins only if it is no larger than those together. So a file that was merged before is not
      * rewritten for the sake of a few tiny ones.
      */
     private static Set<UUID> smallest(Collection<Usage> usages, long fileBytes) {
@@ -96,7 +98,8 @@ final class FileRewrites {
         Set<UUID> chosen = new HashSet<>();
         long bytes = 0;
         for (Usage usage : small.size() > MAX_SMALL_FILES ? small : List.<Usage>of()) {
-            if (chosen.size() >= MAX_SMALL_FILES / 2 && (usage.size > bytes || bytes >= fileBytes)) {
+            if (chosen.size() >= MAX_SMALL_FILES / 2
+                    && (usage.size > bytes || bytes >= fileBytes)) {
                 break;
             }
             chosen.add(usage.file);

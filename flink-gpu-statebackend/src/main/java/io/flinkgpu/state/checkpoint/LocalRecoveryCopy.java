@@ -18,9 +18,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The copy of one checkpoint's files on the TaskManager's disk, if local recovery is on. A file that
- * an earlier checkpoint has copied is a hard link. As in Flink's backends, a failure here loses the
- * copy and not the checkpoint. Only the thread of the upload uses it.
+ * The copy of one checkpoint's files on the TaskManager's disk, if local recovery is on. A file
+ * that an earlier checkpoint has copied is a hard link. As in Flink's backends, a failure here
+ * loses the copy and not the checkpoint. Only the thread of the upload uses it.
  */
 final class LocalRecoveryCopy {
     private static final Logger LOG = LoggerFactory.getLogger(LocalRecoveryCopy.class);
@@ -47,7 +47,8 @@ final class LocalRecoveryCopy {
     void append(UUID file, List<byte[]> parts) {
         attempt(
                 own -> {
-                    try (OutputStream out = new FileOutputStream(own.resolve(file.toString()).toFile(), true)) {
+                    try (OutputStream out =
+                            new FileOutputStream(own.resolve(file.toString()).toFile(), true)) {
                         for (byte[] part : parts) {
                             out.write(part);
                         }
@@ -67,7 +68,10 @@ final class LocalRecoveryCopy {
                                 attempt(
                                         own -> {
                                             Path target = own.resolve(file.toString());
-                                            Path source = earlier == null ? null : earlier.resolve(file.toString());
+                                            Path source =
+                                                    earlier == null
+                                                            ? null
+                                                            : earlier.resolve(file.toString());
                                             if (source != null && Files.exists(source)) {
                                                 link(source, target);
                                             } else {
@@ -97,7 +101,10 @@ final class LocalRecoveryCopy {
                 step.accept(folder);
             }
         } catch (IOException e) {
-            LOG.warn("Cannot copy a checkpoint to {}, so a recovery from it will not be local.", folder, e);
+            LOG.warn(
+                    "Cannot copy a checkpoint to {}, so a recovery from it will not be local.",
+                    folder,
+                    e);
             discard();
         }
     }

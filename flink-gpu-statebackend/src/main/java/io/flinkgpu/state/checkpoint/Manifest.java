@@ -31,8 +31,8 @@ import org.jspecify.annotations.Nullable;
  * text     = length:int32 utf-8
  * </pre>
  *
- * <p>Numbers are big-endian, and a table has a horizon for each key group. A data file is a sequence
- * of blobs, with nothing around them. The version also covers their formats, which {@link
+ * <p>Numbers are big-endian, and a table has a horizon for each key group. A data file is a
+ * sequence of blobs, with nothing around them. The version also covers their formats, which {@link
  * ChunkFormat} and {@link RemovedRows} define.
  *
  * @param sequence the number of the operator's last row

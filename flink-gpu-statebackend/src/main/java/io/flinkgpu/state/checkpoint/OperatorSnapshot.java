@@ -18,7 +18,8 @@ final class OperatorSnapshot implements Resource {
     private final List<CheckpointedTable.Snapshot> tables;
     private final Set<TieredTable> pinned = ConcurrentHashMap.newKeySet();
 
-    OperatorSnapshot(KeyGroupRange keyGroups, long sequence, List<CheckpointedTable.Snapshot> tables) {
+    OperatorSnapshot(
+            KeyGroupRange keyGroups, long sequence, List<CheckpointedTable.Snapshot> tables) {
         this.keyGroups = keyGroups;
         this.sequence = sequence;
         this.tables = tables;
@@ -42,7 +43,9 @@ final class OperatorSnapshot implements Resource {
         return tables.stream().flatMap(table -> table.chunks().stream());
     }
 
-    /** Returns the bitmaps and then the chunks, which is the order in which a restore reads them. */
+    /**
+     * Returns the bitmaps and then the chunks, which is the order in which a restore reads them.
+     */
     List<Blob> blobs() {
         return Stream.<Blob>concat(
                         chunks().flatMap(chunk -> Stream.ofNullable(chunk.removed())),

@@ -23,16 +23,17 @@ import org.apache.flink.runtime.state.memory.ByteStreamStateHandle;
 public final class RequiresGpuStateBackend implements TypeSerializerSnapshot<Integer> {
     private static final String EXPLANATION =
             "This is the state of a GPU operator, which no stock operator can read: give a stock"
-                    + " operator another uid. A GPU operator restores it only with state.backend.type:"
-                    + " io.flinkgpu.state.GpuStateBackendFactory and without state.changelog.enabled."
-                    + " To change those, take a canonical savepoint.";
+                + " operator another uid. A GPU operator restores it only with state.backend.type:"
+                + " io.flinkgpu.state.GpuStateBackendFactory and without state.changelog.enabled."
+                + " To change those, take a canonical savepoint.";
 
     /** Returns metadata as {@link KeyedBackendSerializationProxy} writes it, with no states. */
     static StreamStateHandle metadata() throws IOException {
         DataOutputSerializer out = new DataOutputSerializer(128);
         out.writeInt(KeyedBackendSerializationProxy.VERSION);
         out.writeBoolean(false);
-        TypeSerializerSnapshotSerializationUtil.writeSerializerSnapshot(out, new RequiresGpuStateBackend());
+        TypeSerializerSnapshotSerializationUtil.writeSerializerSnapshot(
+                out, new RequiresGpuStateBackend());
         out.writeShort(0);
         return new ByteStreamStateHandle(UUID.randomUUID().toString(), out.getCopyOfBuffer());
     }
@@ -46,7 +47,8 @@ public final class RequiresGpuStateBackend implements TypeSerializerSnapshot<Int
     public void writeSnapshot(DataOutputView out) {}
 
     @Override
-    public void readSnapshot(int version, DataInputView in, ClassLoader classLoader) throws IOException {
+    public void readSnapshot(int version, DataInputView in, ClassLoader classLoader)
+            throws IOException {
         throw new IOException(EXPLANATION);
     }
 

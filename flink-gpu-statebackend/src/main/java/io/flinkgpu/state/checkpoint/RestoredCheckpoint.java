@@ -28,7 +28,9 @@ import org.jspecify.annotations.Nullable;
  */
 @Internal
 public final class RestoredCheckpoint {
-    /** Consecutive chunks of a file are read with one request, up to this size before compression. */
+    /**
+     * Consecutive chunks of a file are read with one request, up to this size before compression.
+     */
     private static final long REQUEST_BYTES = 16 << 20;
 
     /** The signature of a stored state, and the horizon of one of its key groups. */
@@ -103,17 +105,23 @@ public final class RestoredCheckpoint {
     }
 
     /**
-     * Reads a state's rows of the subtask's key groups. Later checkpoints refer to the stored form of
-     * each chunk that the consumer keeps whole.
+     * Reads a state's rows of the subtask's key groups. Later checkpoints refer to the stored form
+     * of each chunk that the consumer keeps whole.
      *
      * @param title the state's name in error messages
      */
-    public void read(String name, String title, SharedTiers tiers, ChunkConsumer consumer) throws IOException {
+    public void read(String name, String title, SharedTiers tiers, ChunkConsumer consumer)
+            throws IOException {
         for (Part part : parts) {
             List<Manifest.Chunk> chunks =
                     part.table(name)
                             .flatMap(table -> table.chunks().stream())
-                            .filter(chunk -> chunk.keyGroups().getIntersection(keyGroups).getNumberOfKeyGroups() > 0)
+                            .filter(
+                                    chunk ->
+                                            chunk.keyGroups()
+                                                            .getIntersection(keyGroups)
+                                                            .getNumberOfKeyGroups()
+                                                    > 0)
                             .toList();
             new Reading(part.files(), "table state `" + title + "`", consumer).run(chunks, tiers);
         }
@@ -136,11 +144,22 @@ public final class RestoredCheckpoint {
 
         void run(List<Manifest.Chunk> chunks, SharedTiers tiers) throws IOException {
             readBitmaps(chunks);
-            long largest = chunks.stream().mapToLong(Manifest.Chunk::bytes).reduce(REQUEST_BYTES, Math::max);
+            long largest =
+                    chunks.stream()
+                            .mapToLong(Manifest.Chunk::bytes)
+                            .reduce(REQUEST_BYTES, Math::max);
             OrderedWork<Map<Manifest.Chunk, ChunkFormat.Decoded>> reading =
-                    new OrderedWork<>(pool, settings.chunksInFlight(tiers, largest), read -> read.forEach(this::add));
+                    new OrderedWork<>(
+                            pool,
+                            settings.chunksInFlight(tiers, largest),
+                            read -> read.forEach(this::add));
             for (List<Manifest.Chunk> request : requests(chunks)) {
-                reading.submit(() -> files.read(request.get(0).rows().file(), what, in -> readChunks(in, request)));
+                reading.submit(
+                        () ->
+                                files.read(
+                                        request.get(0).rows().file(),
+                                        what,
+                                        in -> readChunks(in, request)));
             }
             reading.finish();
             CheckpointHandles.Content content = files.content();
@@ -155,15 +174,21 @@ public final class RestoredCheckpoint {
                             .flatMap(chunk -> Stream.ofNullable(chunk.removed()))
                             .sorted(Comparator.comparingLong(Extent::offset))
                             .collect(Collectors.groupingBy(Extent::file));
-            OrderedWork<Map<Extent, RemovedRows>> reading = new OrderedWork<>(pool, settings.threads(), bitmaps::putAll);
+            OrderedWork<Map<Extent, RemovedRows>> reading =
+                    new OrderedWork<>(pool, settings.threads(), bitmaps::putAll);
             for (Map.Entry<UUID, List<Extent>> file : byFile.entrySet()) {
-                reading.submit(() -> files.read(file.getKey(), what, in -> readBitmaps(in, file.getValue())));
+                reading.submit(
+                        () ->
+                                files.read(
+                                        file.getKey(),
+                                        what,
+                                        in -> readBitmaps(in, file.getValue())));
             }
             reading.finish();
         }
 
-        private static Map<Extent, RemovedRows> readBitmaps(FSDataInputStream in, List<Extent> extents)
-                throws IOException {
+        private static Map<Extent, RemovedRows> readBitmaps(
+                FSDataInputStream in, List<Extent> extents) throws IOException {
             Map<Extent, RemovedRows> read = new HashMap<>();
             for (Extent extent : extents) {
                 read.put(extent, RemovedRows.decode(extent.readHead(in)));
@@ -200,11 +225,15 @@ public final class RestoredCheckpoint {
             if (read.rows().rowCount() == 0) {
                 return;
             }
-            boolean whole = stored.keyGroups().getIntersection(keyGroups).equals(stored.keyGroups());
+            boolean whole =
+                    stored.keyGroups().getIntersection(keyGroups).equals(stored.keyGroups());
             Extent bitmap = stored.removed();
             RemovedRows removed = bitmap == null ? null : bitmaps.remove(bitmap);
             if (removed != null && !whole) {
-                removed = new RemovedRows(removed.between(read.firstRow(), read.firstRow() + read.rows().rowCount()));
+                removed =
+                        new RemovedRows(
+                                removed.between(
+                                        read.firstRow(), read.firstRow() + read.rows().rowCount()));
             }
             TieredTable table = consumer.add(read.rows(), removed);
             if (table != null && whole) {

@@ -24,12 +24,12 @@ import org.jspecify.annotations.Nullable;
  *   <li>A file is reused only after its checkpoint was confirmed as complete. Until then the
  *       TaskManager deletes it if the checkpoint is aborted (FLINK-25395).
  *   <li>Once a checkpoint that may still complete has left a file out, no later one uses it. The
- *       JobManager deletes a file when the last checkpoint that it knows to list it is subsumed, and
- *       it does not know of those in progress.
+ *       JobManager deletes a file when the last checkpoint that it knows to list it is subsumed,
+ *       and it does not know of those in progress.
  * </ul>
  *
- * <p>Checkpoints that always overlap could then never reuse a file. So an upload first waits for the
- * outcome of earlier checkpoints, which compete for the same storage anyway.
+ * <p>Checkpoints that always overlap could then never reuse a file. So an upload first waits for
+ * the outcome of earlier checkpoints, which compete for the same storage anyway.
  */
 final class SharedFileLedger {
     /** A checkpoint that was neither confirmed nor aborted yet. */
@@ -123,10 +123,16 @@ final class SharedFileLedger {
     private BlobLocations choose(Pending checkpoint) {
         BlobLocations offered = reusable;
         BlobLocations kept =
-                offered.only(checkpoint.blobs, file -> checkpoint.mayReuse.test(offered.handleOf(file)));
+                offered.only(
+                        checkpoint.blobs, file -> checkpoint.mayReuse.test(offered.handleOf(file)));
         Set<UUID> rewritten =
-                settled ? FileRewrites.choose(checkpoint.blobs, kept, settings.fileBytes()) : Set.of();
-        reusable = rewritten.isEmpty() ? kept : kept.only(checkpoint.blobs, file -> !rewritten.contains(file));
+                settled
+                        ? FileRewrites.choose(checkpoint.blobs, kept, settings.fileBytes())
+                        : Set.of();
+        reusable =
+                rewritten.isEmpty()
+                        ? kept
+                        : kept.only(checkpoint.blobs, file -> !rewritten.contains(file));
         settled = false;
         return reusable;
     }

@@ -38,9 +38,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The keyed backend of one subtask of a GPU operator, under the GPU state backend. It holds no state
- * itself. It checkpoints the operator's table states from wherever their chunks lie, and gives them
- * what was restored.
+ * The keyed backend of one subtask of a GPU operator, under the GPU state backend. It holds no
+ * state itself. It checkpoints the operator's table states from wherever their chunks lie, and
+ * gives them what was restored.
  *
  * <p><b>Life cycle.</b> Flink creates it before the operator. Each table state then restores itself
  * and {@linkplain #register registers}, and the operator calls {@link #finishRestore}. The states
@@ -50,12 +50,14 @@ import org.slf4j.LoggerFactory;
  * #close} to cancel the task.
  */
 @Internal
-public final class TableKeyedBackend extends KeyedBackendWithoutStates implements CheckpointListener {
+public final class TableKeyedBackend extends KeyedBackendWithoutStates
+        implements CheckpointListener {
     private static final Logger LOG = LoggerFactory.getLogger(TableKeyedBackend.class);
 
     /** Opens one of Flink's RocksDB backends for the subtask, with the content of these handles. */
     public interface RocksDbOpener {
-        CheckpointableKeyedStateBackend<Integer> open(Collection<KeyedStateHandle> restored) throws IOException;
+        CheckpointableKeyedStateBackend<Integer> open(Collection<KeyedStateHandle> restored)
+                throws IOException;
     }
 
     /**
@@ -74,7 +76,8 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
 
     private final Owner owner;
     private final RocksDbOpener opener;
-    private final ExecutorService pool = Executors.newCachedThreadPool(new ExecutorThreadFactory("gpu-state-transfer"));
+    private final ExecutorService pool =
+            Executors.newCachedThreadPool(new ExecutorThreadFactory("gpu-state-transfer"));
     private final CloseableRegistry cancellable = new CloseableRegistry();
     private final SharedFileLedger ledger;
     private final UploadThrottle throttle;
@@ -88,7 +91,10 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
 
     /** Reads the manifests of the restored handles, or restores their keyed state into RocksDB. */
     public TableKeyedBackend(
-            Owner owner, CheckpointSettings settings, RocksDbOpener opener, Collection<KeyedStateHandle> restored)
+            Owner owner,
+            CheckpointSettings settings,
+            RocksDbOpener opener,
+            Collection<KeyedStateHandle> restored)
             throws Exception {
         this.owner = owner;
         this.opener = opener;
@@ -103,7 +109,8 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
         }
     }
 
-    private void restore(Collection<KeyedStateHandle> handles, CheckpointSettings settings) throws Exception {
+    private void restore(Collection<KeyedStateHandle> handles, CheckpointSettings settings)
+            throws Exception {
         List<CheckpointFileReader> own = new ArrayList<>();
         List<KeyedStateHandle> keyed = new ArrayList<>();
         for (KeyedStateHandle handle : handles) {
@@ -112,22 +119,27 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
                             content -> own.add(new CheckpointFileReader(content, cancellable)),
                             () -> keyed.add(handle));
         }
-        restoredCheckpoint = new RestoredCheckpoint(own, owner.ownKeyGroups(), settings, pool, ledger);
+        restoredCheckpoint =
+                new RestoredCheckpoint(own, owner.ownKeyGroups(), settings, pool, ledger);
         sequence = restoredCheckpoint.sequence();
         if (!keyed.isEmpty()) {
             restoredKeyedState = opener.open(keyed);
-            sequence = Math.max(sequence, new KeyedSequence(restoredKeyedState, owner.keyGroups()).read());
+            sequence =
+                    Math.max(
+                            sequence,
+                            new KeyedSequence(restoredKeyedState, owner.keyGroups()).read());
         }
     }
 
     /** Returns what was restored from this backend's own format, which may be nothing. */
     public RestoredCheckpoint restoredCheckpoint() {
-        return requireNonNull(restoredCheckpoint, "A table state must open while its operator initializes.");
+        return requireNonNull(
+                restoredCheckpoint, "A table state must open while its operator initializes.");
     }
 
     /**
-     * Returns what was restored from Flink's keyed state: a canonical savepoint, or a checkpoint of a
-     * RocksDB backend. It is in a RocksDB instance that exists until {@link #finishRestore}.
+     * Returns what was restored from Flink's keyed state: a canonical savepoint, or a checkpoint of
+     * a RocksDB backend. It is in a RocksDB instance that exists until {@link #finishRestore}.
      */
     public Optional<CheckpointableKeyedStateBackend<Integer>> restoredKeyedState() {
         return Optional.ofNullable(restoredKeyedState);
@@ -143,7 +155,10 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
         Set<String> unclaimed = restoredCheckpoint().names();
         unclaimed.removeAll(tables.keySet());
         if (!unclaimed.isEmpty()) {
-            LOG.warn("The operator '{}' no longer has the restored table states {}, and drops them.", operator, unclaimed);
+            LOG.warn(
+                    "The operator '{}' no longer has the restored table states {}, and drops them.",
+                    operator,
+                    unclaimed);
         }
         restoredCheckpoint = null;
         if (restoredKeyedState != null) {
@@ -153,7 +168,10 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
         }
     }
 
-    /** Returns the RocksDB instance that state spills to, and opens it on first use. It is never checkpointed. */
+    /**
+     * Returns the RocksDB instance that state spills to, and opens it on first use. It is never
+     * checkpointed.
+     */
     public CheckpointableKeyedStateBackend<Integer> rocksDb() throws IOException {
         if (rocksDb == null) {
             rocksDb = opener.open(List.of());
@@ -175,11 +193,13 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
     }
 
     /**
-     * Blocks while the states are too far ahead of an upload, as {@link UploadThrottle} defines it, and
-     * returns the nanoseconds that it waited.
+     * Blocks while the states are too far ahead of an upload, as {@link UploadThrottle} defines it,
+     * and returns the nanoseconds that it waited.
      */
     public long awaitUploads(long writeBehindBytes) {
-        return throttle.await(tables.values().stream().mapToLong(CheckpointedTable::newBytes).sum(), writeBehindBytes);
+        return throttle.await(
+                tables.values().stream().mapToLong(CheckpointedTable::newBytes).sum(),
+                writeBehindBytes);
     }
 
     private OperatorSnapshot takeSnapshot(boolean checkpoint) {
@@ -199,7 +219,8 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates implement
     @Override
     public SavepointResources<Integer> savepoint() {
         return new SavepointResources<>(
-                new CanonicalSavepoint(takeSnapshot(false), owner.keySerializer(), owner.keyGroups()),
+                new CanonicalSavepoint(
+                        takeSnapshot(false), owner.keySerializer(), owner.keyGroups()),
                 SnapshotExecutionType.ASYNCHRONOUS);
     }
 

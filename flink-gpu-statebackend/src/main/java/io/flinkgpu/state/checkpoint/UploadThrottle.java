@@ -10,15 +10,16 @@ import org.apache.flink.runtime.execution.CancelTaskException;
 import org.apache.flink.runtime.metrics.TimerGauge;
 
 /**
- * Pushes back on a task whose state grows faster than its checkpoints can be uploaded. Otherwise each
- * checkpoint would be larger than the last, until one expires.
+ * Pushes back on a task whose state grows faster than its checkpoints can be uploaded. Otherwise
+ * each checkpoint would be larger than the last, until one expires.
  *
  * <p>The task waits only while an upload is in progress, and only if its state has grown since the
  * barrier by more than each of these:
  *
  * <ul>
  *   <li>{@code gpu.state.write-behind.size};
- *   <li>what the previous upload's rate would store in one checkpoint interval;
+ *   <li>what the previous upload's rate would store in three quarters of the checkpoint interval.
+ *       The rest is for what the task adds between this upload's end and the next barrier;
  *   <li>half of what this upload has stored so far. So a long upload, as after a restore, slows the
  *       task and does not stop it.
  * </ul>
@@ -45,7 +46,8 @@ final class UploadThrottle {
         public void close() {
             synchronized (UploadThrottle.this) {
                 if (running.remove(this)) {
-                    bytesPerNano = (double) storedBytes / Math.max(1, System.nanoTime() - startNanos);
+                    bytesPerNano =
+                            (double) storedBytes / Math.max(1, System.nanoTime() - startNanos);
                     UploadThrottle.this.notifyAll();
                 }
             }
@@ -76,8 +78,8 @@ final class UploadThrottle {
     }
 
     /**
-     * Blocks the task's thread until the state may grow further, and returns the nanoseconds that it
-     * waited.
+     * Blocks the task's thread until the state may grow further, and returns the nanoseconds that
+     * it waited.
      *
      * @param newBytes what the next checkpoint has to upload so far
      * @param writeBehindBytes the value of {@code gpu.state.write-behind.size}
@@ -106,8 +108,10 @@ final class UploadThrottle {
         Progress upload = running.peek();
         // Flink aborts an expired checkpoint on the task's thread, which must then be free.
         return upload != null
-                && Duration.ofNanos(System.nanoTime() - upload.startNanos).compareTo(settings.timeout()) < 0
-                && newBytes > bytesPerNano * 1e6 * settings.interval().toMillis()
+                && Duration.ofNanos(System.nanoTime() - upload.startNanos)
+                                .compareTo(settings.timeout())
+                        < 0
+                && newBytes > bytesPerNano * 1e6 * settings.interval().toMillis() * 3 / 4
                 && newBytes > upload.storedBytes / 2;
     }
 }

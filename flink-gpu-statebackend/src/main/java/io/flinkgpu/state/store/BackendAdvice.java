@@ -33,8 +33,8 @@ public final class BackendAdvice {
     }
 
     /**
-     * Logs what a table state loses on one of Flink's own backends, and reports that in the gauge {@code
-     * gpuStateAdvice}.
+     * Logs what a table state loses on one of Flink's own backends, and reports that in the gauge
+     * {@code gpuStateAdvice}.
      *
      * @param state the state's title
      * @param checkpointing whether the job takes periodic checkpoints
@@ -43,7 +43,6 @@ public final class BackendAdvice {
     public static Optional<HeapCopyGuard> report(
             String state,
             KeyedStateBackend<?> backend,
-            
             boolean checkpointing,
             MetricGroup metrics) {
         boolean isOnDisk = PieceStore.isOnDisk(backend);

@@ -17,8 +17,8 @@ import org.apache.flink.annotation.Internal;
  *         key-group:int32 number:int64 frame
  * </pre>
  *
- * <p>Numbers are little-endian. {@link StateCodec} defines the frame. A bitmap has the lowest bit of
- * its first byte for the first row.
+ * <p>Numbers are little-endian. {@link StateCodec} defines the frame. A bitmap has the lowest bit
+ * of its first byte for the first row.
  */
 @Internal
 public final class PieceFormat {

@@ -47,6 +47,7 @@ import org.jspecify.annotations.Nullable;
 public final class PieceStore {
     /** The suffixes that a table state's name has in the names of its two keyed states. */
     public static final String PIECE = ".piece";
+
     public static final String HEADER = ".header";
 
     private final String name;

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import com.github.luben.zstd.Zstd;
 import io.flinkgpu.core.GpuOptions;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.List;
 import net.jpountz.lz4.LZ4Factory;
 import org.apache.flink.annotation.Internal;
@@ -22,7 +23,7 @@ import org.apache.flink.annotation.Internal;
  */
 @Internal
 public final class StateCodec {
-    static final int FRAME_HEADER_BYTES = 1 + Integer.BYTES;
+    public static final int FRAME_HEADER_BYTES = 1 + Integer.BYTES;
 
     private static final int ZSTD_LEVEL = 1;
 
@@ -32,6 +33,8 @@ public final class StateCodec {
                     GpuOptions.Compression.NONE,
                     GpuOptions.Compression.LZ4,
                     GpuOptions.Compression.ZSTD);
+
+    private static final LZ4Factory LZ4_FACTORY = LZ4Factory.fastestInstance();
 
     private StateCodec() {}
 
@@ -48,7 +51,7 @@ public final class StateCodec {
         byte[] compressed =
                 switch (codec) {
                     case NONE -> raw;
-                    case LZ4 -> LZ4Factory.fastestInstance().fastCompressor().compress(raw);
+                    case LZ4 -> LZ4_FACTORY.fastCompressor().compress(raw);
                     case ZSTD -> Zstd.compress(raw, ZSTD_LEVEL);
                 };
         return compressed.length < raw.length ? compressed : raw;
@@ -64,10 +67,15 @@ public final class StateCodec {
         if (stored.remaining() == raw.remaining()) {
             System.arraycopy(stored.array(), from, raw.array(), to, raw.remaining());
         } else if (codec == GpuOptions.Compression.LZ4) {
-            LZ4Factory.fastestInstance()
+            LZ4_FACTORY
                     .safeDecompressor()
                     .decompress(
-                            stored.array(), from, stored.remaining(), raw.array(), to, raw.remaining());
+                            stored.array(),
+                            from,
+                            stored.remaining(),
+                            raw.array(),
+                            to,
+                            raw.remaining());
         } else {
             Zstd.decompressByteArray(
                     raw.array(), to, raw.remaining(), stored.array(), from, stored.remaining());
@@ -87,8 +95,22 @@ public final class StateCodec {
     }
 
     /**
-     * Returns the content of the frame in the remaining bytes, which must be on the heap. The result
-     * may share their memory.
+     * Turns the bytes of a heap buffer from {@code start} to its position into a frame, and moves
+     * the position to the frame's end. They must be room for a header, and then the content.
+     */
+    public static void frameInPlace(GpuOptions.Compression codec, ByteBuffer out, int start) {
+        int end = out.position();
+        int content = start + FRAME_HEADER_BYTES;
+        if (codec == GpuOptions.Compression.NONE) {
+            out.order(LITTLE_ENDIAN).put(start, numberOf(codec)).putInt(start + 1, end - content);
+        } else {
+            out.position(start).put(frame(codec, Arrays.copyOfRange(out.array(), content, end), 0));
+        }
+    }
+
+    /**
+     * Returns the content of the frame in the remaining bytes, which must be on the heap. The
+     * result may share their memory.
      */
     public static ByteBuffer unframe(ByteBuffer frame) {
         ByteBuffer in = frame.slice().order(LITTLE_ENDIAN);

@@ -50,8 +50,8 @@ public record StateHeader(long removedThrough, List<Long> numbers, String signat
     }
 
     /**
-     * Checks the three ints with which a header or a checkpoint's manifest begins: its version, that
-     * of the key hash, and the checksum. Returns the bytes, positioned after them.
+     * Checks the three ints with which a header or a checkpoint's manifest begins: its version,
+     * that of the key hash, and the checksum. Returns the bytes, positioned after them.
      */
     public static ByteBuffer verified(byte[] bytes, int version) throws IOException {
         if (bytes.length < MIN_BYTES) {

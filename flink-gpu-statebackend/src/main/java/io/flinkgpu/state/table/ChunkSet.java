@@ -20,9 +20,9 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.NavigableMap;
-import java.util.TreeMap;
+import java.util.Map;
 import org.apache.flink.runtime.state.KeyGroupRange;
 import org.jspecify.annotations.Nullable;
 
@@ -54,7 +54,7 @@ final class ChunkSet implements Resource {
     private final ChunkSizes sizes;
 
     /** All chunks by id, the oldest first. */
-    private final NavigableMap<Long, StateChunk> chunks = new TreeMap<>();
+    private final Map<Long, StateChunk> chunks = new LinkedHashMap<>();
 
     /** The chunks that were dropped while a checkpoint had them pinned. */
     private final List<StateChunk> dropped = new ArrayList<>();
@@ -66,13 +66,19 @@ final class ChunkSet implements Resource {
     private long nextId;
     private long nextNumber;
 
+    /** The id of the first chunk after the last {@link #forgetNew}. */
+    private long firstNewId;
+
+    private long newBytes;
+
     /**
      * Creates an empty set of chunks.
      *
      * @param sortColumn a BIGINT column without NULLs
      * @param store takes the chunks that go to disk. Without one, they go to files.
      */
-    ChunkSet(TableStateSpec spec, StateContext context, int sortColumn, @Nullable PieceStore store) {
+    ChunkSet(
+            TableStateSpec spec, StateContext context, int sortColumn, @Nullable PieceStore store) {
         this.spec = spec;
         this.engine = context.engine();
         this.sortColumn = sortColumn;
@@ -125,14 +131,14 @@ final class ChunkSet implements Resource {
         return List.copyOf(chunks.values());
     }
 
-    /** Returns the id that the next chunk will have. */
-    long nextId() {
-        return nextId;
+    /** Returns the size of the chunks that are newer than the last {@link #forgetNew}. */
+    long newBytes() {
+        return newBytes;
     }
 
-    /** Returns the size of the chunks with this id or a later one. */
-    long bytesFrom(long id) {
-        return chunks.tailMap(id).values().stream().mapToLong(chunk -> chunk.table().bytes()).sum();
+    void forgetNew() {
+        firstNewId = nextId;
+        newBytes = 0;
     }
 
     /**
@@ -185,8 +191,8 @@ final class ChunkSet implements Resource {
     }
 
     /**
-     * Adds rows that are in the order of a chunk, and fit in one.
-     * No other table may share their memory.
+     * Adds rows that are in the order of a chunk, and fit in one. No other table may share their
+     * memory.
      */
     StateChunk addSorted(GpuTable rows, BitSet removed) {
         List<Piece> pieces;
@@ -252,12 +258,14 @@ final class ChunkSet implements Resource {
     private StateChunk register(TieredTable table, BitSet removed, long[] sortValues) {
         StateChunk chunk = new StateChunk(nextId++, table, removed);
         chunks.put(chunk.id(), chunk);
+        newBytes += table.bytes();
         listener.added(chunk, sortValues);
         return chunk;
     }
 
     void drop(StateChunk chunk) {
         chunks.remove(chunk.id());
+        newBytes -= chunk.id() >= firstNewId ? chunk.table().bytes() : 0;
         recent[(int) chunk.id() & (recent.length - 1)] = null;
         if (chunk.table().isPinned()) {
             dropped.add(chunk);
@@ -291,7 +299,8 @@ final class ChunkSet implements Resource {
             HostTable columns =
                     rows instanceof HostTable onHeap
                             ? onHeap
-                            : engine.viewOnHost(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
+                            : engine.viewOnHost(
+                                    rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
             int[] groups = columns.column(0).toInts();
             long[] times = columns.column(1).toLongs();
             long[] words = new long[(times.length + Long.SIZE - 1) / Long.SIZE];

@@ -31,15 +31,27 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
      *     small blocks, and otherwise to RocksDB.
      */
     ChunkedState(
-            TableStateSpec spec, StateContext context, int sortColumn, long largestSmall, boolean readsByKey)
+            TableStateSpec spec,
+            StateContext context,
+            int sortColumn,
+            long largestSmall,
+            boolean readsByKey)
             throws Exception {
         if (context.backend() instanceof TableKeyedBackend backend) {
             PieceStore store =
-                    readsByKey ? null : new PieceStore(spec.name(), spec.title(), backend.rocksDb(), context.keyGroups());
+                    readsByKey
+                            ? null
+                            : new PieceStore(
+                                    spec.name(),
+                                    spec.title(),
+                                    backend.rocksDb(),
+                                    context.keyGroups());
             chunks = new ChunkSet(spec, context, sortColumn, store);
             persistence = new DirectPersistence(chunks, context, backend);
         } else {
-            PieceStore store = new PieceStore(spec.name(), spec.title(), context.backend(), context.keyGroups());
+            PieceStore store =
+                    new PieceStore(
+                            spec.name(), spec.title(), context.backend(), context.keyGroups());
             chunks = new ChunkSet(spec, context, sortColumn, store);
             persistence = new KeyedStatePersistence(chunks, context);
         }
@@ -85,8 +97,8 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
     }
 
     /**
-     * Compacts the chunks, and writes some to disk or waits for an upload, which may take long. It does
-     * nothing unless the state has changed since the last call.
+     * Compacts the chunks, and writes some to disk or waits for an upload, which may take long. It
+     * does nothing unless the state has changed since the last call.
      */
     public void compactIfChanged() {
         if (needsCompaction) {
@@ -125,7 +137,10 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         return chunks.horizon().forgotten();
     }
 
-    /** Prepares the state for the backend's snapshot. The operator calls it in {@code snapshotState}. */
+    /**
+     * Prepares the state for the backend's snapshot. The operator calls it in {@code
+     * snapshotState}.
+     */
     public void snapshot() {
         compaction.dropEmpty();
         persistence.beforeSnapshot();

@@ -30,18 +30,18 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
     private final int keyGroups;
     private final long writeBehindBytes;
 
-    /** The id of the first chunk that is newer than the last checkpoint. */
-    private long firstNewId;
-
     DirectPersistence(ChunkSet chunks, StateContext context, TableKeyedBackend backend) {
         BackendAdvice.reportNone(context.metrics());
         this.chunks = chunks;
         this.backend = backend;
         this.keyGroups = context.keyGroups();
-        this.writeBehindBytes = context.runtime().config().get(GpuOptions.STATE_WRITE_BEHIND).getBytes();
+        this.writeBehindBytes =
+                context.runtime().config().get(GpuOptions.STATE_WRITE_BEHIND).getBytes();
     }
 
-    /** Restores the chunks into the highest tiers that have room, as if they had just been added. */
+    /**
+     * Restores the chunks into the highest tiers that have room, as if they had just been added.
+     */
     @Override
     public void restore() throws Exception {
         TableStateSpec spec = chunks.spec();
@@ -53,7 +53,8 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
         checkpoint.read(spec.name(), spec.title(), chunks.placement().tiers(), this::addRestored);
         Optional<CheckpointableKeyedStateBackend<Integer>> keyed = backend.restoredKeyedState();
         if (keyed.isPresent()) {
-            PieceRestorer.restore(chunks, new PieceStore(spec.name(), spec.title(), keyed.get(), keyGroups));
+            PieceRestorer.restore(
+                    chunks, new PieceStore(spec.name(), spec.title(), keyed.get(), keyGroups));
         }
         backend.register(spec.name(), this);
     }
@@ -83,7 +84,8 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
     public void afterChange() {
         chunks.freeUnpinned();
         if (chunks.store() != null) {
-            // Other threads have evicted these chunks to files, since they may not write to RocksDB.
+            // Other threads have evicted these chunks to files, since they may not write to
+            // RocksDB.
             DiskWriter.store(
                     chunks.all().stream()
                             .map(StateChunk::table)
@@ -101,7 +103,7 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
     @Override
     public Snapshot snapshot(boolean checkpoint) {
         if (checkpoint) {
-            firstNewId = chunks.nextId();
+            chunks.forgetNew();
         }
         List<Long> horizons = new ArrayList<>();
         chunks.keyGroups().forEach(group -> horizons.add(chunks.horizon().of(group)));
@@ -109,12 +111,14 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
                 chunks.spec().name(),
                 chunks.spec().signature(),
                 horizons,
-                chunks.all().stream().map(chunk -> new Chunk(chunk.table(), chunk.removedRows())).toList());
+                chunks.all().stream()
+                        .map(chunk -> new Chunk(chunk.table(), chunk.removedRows()))
+                        .toList());
     }
 
     @Override
     public long newBytes() {
-        return chunks.bytesFrom(firstNewId);
+        return chunks.newBytes();
     }
 
     @Override

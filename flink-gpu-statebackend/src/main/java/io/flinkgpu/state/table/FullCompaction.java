@@ -103,8 +103,7 @@ final class FullCompaction {
     /** Records that a removal has read {@code pieceBytes} to get {@code usefulBytes} of rows. */
     void noteRead(long pieceBytes, long usefulBytes) {
         // Even a sorted run wastes part of a piece at each end of the range that is due.
-        long runs =
-                chunks.keyGroups().getNumberOfKeyGroups() + bytes() / chunks.sizes().step();
+        long runs = chunks.keyGroups().getNumberOfKeyGroups() + bytes() / chunks.sizes().step();
         wastedBytes += Math.max(0, pieceBytes - usefulBytes - 2 * runs * chunks.sizes().piece());
     }
 

@@ -103,8 +103,7 @@ public final class IndexedState extends ChunkedState {
      * a bounded size.
      */
     public void scanThrough(long time, Consumer<FoundRows> consumer) {
-        StateRegion due =
-                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.keyGroups());
+        StateRegion due = new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.keyGroups());
         Map<StateChunk, BitSet> places = new LinkedHashMap<>();
         for (StateChunk chunk : chunks.all()) {
             due.select(chunks, chunk).ifPresent(selection -> places.put(chunk, selection.rows()));

@@ -20,8 +20,8 @@ import org.apache.flink.util.StateMigrationException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Persists a state under one of Flink's own backends: its chunks are a write-back cache of pieces in
- * keyed state, which that backend checkpoints.
+ * Persists a state under one of Flink's own backends: its chunks are a write-back cache of pieces
+ * in keyed state, which that backend checkpoints.
  */
 final class KeyedStatePersistence implements ChunkPersistence {
     private final ChunkSet chunks;
@@ -41,7 +41,11 @@ final class KeyedStatePersistence implements ChunkPersistence {
                         ? context.runtime().config().get(GpuOptions.STATE_WRITE_BEHIND).getBytes()
                         : Long.MAX_VALUE;
         this.heapGuard =
-                BackendAdvice.report(chunks.spec().title(), context.backend(), context.checkpointing(), context.metrics())
+                BackendAdvice.report(
+                                chunks.spec().title(),
+                                context.backend(),
+                                context.checkpointing(),
+                                context.metrics())
                         .orElse(null);
     }
 

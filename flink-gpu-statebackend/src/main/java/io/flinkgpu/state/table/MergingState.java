@@ -86,8 +86,7 @@ public final class MergingState extends ChunkedState {
      * tables of a bounded size. No table has an earlier time than one before it.
      */
     public void removeThrough(long time, Consumer<GpuTable> consumer) {
-        StateRegion due =
-                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.keyGroups());
+        StateRegion due = new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.keyGroups());
         regrouping.sortIfScattered(due);
         List<StateChunk> all = chunks.all();
         MergingScan scan = new MergingScan(chunks, merger, all, consumer);

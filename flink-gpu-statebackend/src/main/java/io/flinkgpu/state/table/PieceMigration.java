@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Turns the remaining rows of restored pieces into new chunks, one chunk's worth at a time. That is
- * needed if the state does not live in the keyed state that has the pieces, or if they have a {@link
- * TableStateSpec.NarrowerLayout narrower layout}.
+ * needed if the state does not live in the keyed state that has the pieces, or if they have a
+ * {@link TableStateSpec.NarrowerLayout narrower layout}.
  */
 final class PieceMigration {
     private final ChunkSet chunks;
@@ -52,7 +52,9 @@ final class PieceMigration {
     void migrate(List<PieceId> ids) {
         ids.forEach(chunks::reserveNumber);
         PieceScanner.readAll(
-                chunks.placement(), source, ids,
+                chunks.placement(),
+                source,
+                ids,
                 (id, rows, storedBytes) -> Map.entry(id, rows),
                 piece -> take(piece.getKey(), piece.getValue()));
         flush();
@@ -85,8 +87,7 @@ final class PieceMigration {
 
     private void flush() {
         if (!pending.isEmpty()) {
-            try (GpuTable widened =
-                    chunks.engine().evaluate(new PiecedTable(pending), columns)) {
+            try (GpuTable widened = chunks.engine().evaluate(new PiecedTable(pending), columns)) {
                 chunks.add(widened);
             }
         }

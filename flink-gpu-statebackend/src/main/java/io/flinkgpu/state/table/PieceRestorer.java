@@ -19,9 +19,9 @@ import java.util.stream.IntStream;
 import org.apache.flink.util.StateMigrationException;
 
 /**
- * Rebuilds a state's chunks from pieces in restored keyed state. It verifies each piece, so that damage
- * fails the restore and not some later batch. If the state lives in that keyed state, the rows stay
- * there until they are read. Otherwise they are {@linkplain PieceMigration migrated}.
+ * Rebuilds a state's chunks from pieces in restored keyed state. It verifies each piece, so that
+ * damage fails the restore and not some later batch. If the state lives in that keyed state, the
+ * rows stay there until they are read. Otherwise they are {@linkplain PieceMigration migrated}.
  */
 final class PieceRestorer {
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
@@ -54,7 +54,8 @@ final class PieceRestorer {
         } else {
             new PieceMigration(chunks, source, null, restore.bitmaps).migrate(ids);
         }
-        new PieceMigration(chunks, source, chunks.spec().narrower(), restore.bitmaps).migrate(restore.narrow);
+        new PieceMigration(chunks, source, chunks.spec().narrower(), restore.bitmaps)
+                .migrate(restore.narrow);
     }
 
     /**

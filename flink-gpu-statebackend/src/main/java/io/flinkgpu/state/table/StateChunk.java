@@ -165,8 +165,8 @@ final class StateChunk {
     }
 
     /**
-     * Returns the removed rows, or null if there are none. It is the same object as at the last call
-     * unless more were removed, so that a checkpoint does not upload it again.
+     * Returns the removed rows, or null if there are none. It is the same object as at the last
+     * call unless more were removed, so that a checkpoint does not upload it again.
      */
     @Nullable RemovedRows removedRows() {
         if (!unsaved.isEmpty()) {

@@ -62,8 +62,8 @@ public record TableStateSpec(
         if (!stored.equals(signature)) {
             throw new StateMigrationException(
                     String.format(
-                            "Table state `%s` holds %s, but the job now needs %s. Undo the change, or"
-                                    + " give the operator a new uid to start it without state.",
+                            "Table state `%s` holds %s, but the job now needs %s. Undo the change,"
+                                    + " or give the operator a new uid to start it without state.",
                             title, stored, signature));
         }
     }

@@ -249,8 +249,8 @@ public final class ChunkPlacement implements Resource {
     }
 
     /**
-     * Lends the selected rows of {@linkplain TieredTable#pin pinned} chunks to the consumer, a table
-     * at a time. Any thread may call this, if keyed state allows reads from any thread. The
+     * Lends the selected rows of {@linkplain TieredTable#pin pinned} chunks to the consumer, a
+     * table at a time. Any thread may call this, if keyed state allows reads from any thread. The
      * consumer must not wait for storage or for another task, since {@link #endPinnedReads} waits
      * for it.
      *

@@ -30,10 +30,11 @@ public record ChunkSelection(TieredTable table, BitSet rows) {
 
     /** Returns the estimated size of the pieces or blocks that a read from disk would take. */
     long diskBytes() {
-        RowBlockFile blocks = table.blocks();
-        return blocks == null
+        return table.blocks() == null
                 ? table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum()
-                : Math.min(table.bytes(), bytes() + (long) rows.cardinality() * blocks.blockBytes());
+                : Math.min(
+                        table.bytes(),
+                        bytes() + (long) rows.cardinality() * RowBlockFile.BLOCK_BYTES);
     }
 
     public int[] indexes() {

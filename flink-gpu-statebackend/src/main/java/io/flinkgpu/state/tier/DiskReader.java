@@ -85,7 +85,8 @@ final class DiskReader implements Resource {
         long bytes = 0;
         for (ChunkSelection selection : load.selections()) {
             RowBlockFile blocks = selection.table().blocks();
-            for (Read read : blocks == null ? pieceReads(selection) : blockReads(selection, blocks)) {
+            for (Read read :
+                    blocks == null ? pieceReads(selection) : blockReads(selection, blocks)) {
                 batch.add(read.rows());
                 bytes += read.bytes();
                 if (bytes >= BATCH_BYTES) {

@@ -19,8 +19,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Serializes, compresses, writes and reads the chunks of one state: as pieces in keyed state or in
- * temporary {@link SpillFile}s or, if the state has no {@link PieceStore}, in {@link RowBlockFile}s.
- * It records the time and the bytes of each step in the state's metrics.
+ * temporary {@link SpillFile}s or, if the state has no {@link PieceStore}, in {@link
+ * RowBlockFile}s. It records the time and the bytes of each step in the state's metrics.
  */
 final class DiskTier {
     private final @Nullable PieceStore store;
@@ -77,7 +77,7 @@ final class DiskTier {
     /** Cuts one piece of a chunk into row blocks. Any thread may call this. */
     RowBlockFile.Blocks sealBlocks(HostTable chunk, Piece piece) {
         return StateMetrics.timed(
-                metrics.compression, () -> RowBlockFile.seal(chunk, piece, format, compression));
+                metrics.compression, () -> RowBlockFile.seal(chunk, piece, compression));
     }
 
     /** Verifies, decompresses and deserializes a sealed piece. Any thread may call this. */
@@ -146,6 +146,6 @@ final class DiskTier {
 
     /** Writes a table's row blocks to a file. Any thread may call this. */
     void spillBlocks(TieredTable table, RowType schema, IntFunction<RowBlockFile.Blocks> blocks) {
-        table.written(new RowBlockFile(folder, table.pieces(), schema, blocks, format, metrics));
+        table.written(new RowBlockFile(folder, table.pieces(), schema, blocks, metrics));
     }
 }

@@ -35,7 +35,9 @@ public final class DiskWriter {
                 if (copy == null) {
                     table.placement().disk().storeFromFile(table);
                 } else {
-                    begun.add(new Sealing<>(table, copy.image(), copy, table.placement().disk()::seal));
+                    begun.add(
+                            new Sealing<>(
+                                    table, copy.image(), copy, table.placement().disk()::seal));
                     storeAllBut(1, begun);
                 }
             }
@@ -88,7 +90,11 @@ public final class DiskWriter {
          * Starts sealing. It closes {@code source}, which keeps the image alive, when that has
          * ended.
          */
-        Sealing(TieredTable table, ChunkImage image, Resource source, BiFunction<HostTable, Piece, T> seal) {
+        Sealing(
+                TieredTable table,
+                ChunkImage image,
+                Resource source,
+                BiFunction<HostTable, Piece, T> seal) {
             this.table = table;
             ChunkPlacement placement = table.placement();
             Scope reading = new Scope();
@@ -97,11 +103,7 @@ public final class DiskWriter {
                 HostTable rows =
                         image.isOnDevice() ? bounce(image, reading) : image.table().toHost();
                 for (Piece piece : table.pieces()) {
-                    pieces.add(
-                            placement
-                                    .tiers()
-                                    .helpers()
-                                    .supply(() -> seal.apply(rows, piece)));
+                    pieces.add(placement.tiers().helpers().supply(() -> seal.apply(rows, piece)));
                 }
             } catch (RuntimeException | Error e) {
                 StateHelperPool.awaitEnd(StateHelperPool.all(pieces));

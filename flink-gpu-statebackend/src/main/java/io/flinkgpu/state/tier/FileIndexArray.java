@@ -45,7 +45,10 @@ final class FileIndexArray implements IndexArray {
                         StandardOpenOption.DELETE_ON_CLOSE)) {
             // Take the space now. With a sparse file, a full disk would fail some later store.
             for (long done = 0; done < bytes; ) {
-                done += file.write(ByteBuffer.wrap(ZEROS, 0, (int) Math.min(ZEROS.length, bytes - done)));
+                done +=
+                        file.write(
+                                ByteBuffer.wrap(
+                                        ZEROS, 0, (int) Math.min(ZEROS.length, bytes - done)));
             }
             for (int index = 0; index < segments.length; index++) {
                 long start = index * SEGMENT_BYTES;

@@ -29,7 +29,11 @@ public final class PieceScanner {
 
     /** Hands each piece's summary to the consumer, in order and on the task's thread. */
     public static <T> void readAll(
-            ChunkPlacement placement, PieceStore store, List<PieceId> ids, Summary<T> summary, Consumer<T> consumer) {
+            ChunkPlacement placement,
+            PieceStore store,
+            List<PieceId> ids,
+            Summary<T> summary,
+            Consumer<T> consumer) {
         DiskTier disk = placement.disk().over(store);
         Deque<CompletableFuture<T>> opening = new ArrayDeque<>();
         try {

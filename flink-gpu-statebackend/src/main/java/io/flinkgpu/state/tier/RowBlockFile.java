@@ -1,13 +1,12 @@
 package io.flinkgpu.state.tier;
 
-import static java.util.Objects.requireNonNull;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.core.table.TableFormat;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.StateCodec;
 import java.io.IOException;
@@ -16,21 +15,19 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntFunction;
+import java.util.zip.CRC32C;
 import org.apache.flink.table.types.logical.RowType;
-import org.jspecify.annotations.Nullable;
 
 /**
- * A chunk in a local file from which single rows are cheap to read. Each piece is cut into blocks of
- * about 4 KiB, and a row costs one read of its block. A block is a {@link StateCodec} frame of a
- * table in the {@link TableFormat}, whose checksum detects damage.
+ * A chunk in a local file from which single rows are cheap to read. Each piece is cut into blocks
+ * of about 4 KiB, and a row costs one read of its block. A block is a CRC-32C, and then a {@link
+ * StateCodec} frame of {@link RowBytes}.
  *
  * <p>Its {@link TieredTable} owns it, and closing deletes the file. Any thread may read it.
  */
 final class RowBlockFile implements Resource {
-    private static final int BLOCK_BYTES = 4 << 10;
-
-    /** A wide table gets larger blocks, since each block repeats the schema. */
-    private static final int BLOCK_BYTES_PER_COLUMN = 384;
+    /** The approximate size of a block before compression, unless it is one larger row. */
+    static final int BLOCK_BYTES = 4 << 10;
 
     /**
      * The blocks of one piece, back to back.
@@ -43,8 +40,8 @@ final class RowBlockFile implements Resource {
     private final SpillFile file;
     private final List<Piece> pieces;
     private final int[][] starts;
-    private final int blockBytes;
-    private final TableFormat format;
+    private final RowType schema;
+    private final RowBytes format;
 
     /** Writes the pieces' blocks to a new file, each piece as soon as the function returns it. */
     RowBlockFile(
@@ -52,7 +49,6 @@ final class RowBlockFile implements Resource {
             List<Piece> pieces,
             RowType schema,
             IntFunction<Blocks> blocks,
-            TableFormat format,
             StateMetrics metrics) {
         int[][] written = new int[pieces.size()][];
         this.file =
@@ -68,47 +64,55 @@ final class RowBlockFile implements Resource {
                         Tier.STORED);
         this.pieces = pieces;
         this.starts = written;
-        this.blockBytes = blockBytes(schema);
-        this.format = format;
+        this.schema = schema;
+        this.format = new RowBytes(schema);
     }
 
-    private static int blockBytes(RowType schema) {
-        return Math.max(BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN * schema.getFieldCount());
-    }
-
-    private static int rowsPerBlock(Piece piece, int blockBytes) {
-        return (int) Math.max(1, (long) blockBytes * piece.rows() / Math.max(blockBytes, piece.bytes()));
+    private static int rowsPerBlock(Piece piece) {
+        return (int)
+                Math.max(
+                        1,
+                        (long) BLOCK_BYTES * piece.rows() / Math.max(BLOCK_BYTES, piece.bytes()));
     }
 
     /** Cuts a piece of a chunk into blocks, and compresses them. Any thread may call this. */
-    static Blocks seal(
-            HostTable chunk, Piece piece, TableFormat format, GpuOptions.Compression wanted) {
-        int step = rowsPerBlock(piece, blockBytes(chunk.schema()));
-        byte[][] blocks = new byte[(piece.rows() + step - 1) / step][];
-        int[] starts = new int[blocks.length + 1];
+    static Blocks seal(HostTable chunk, Piece piece, GpuOptions.Compression wanted) {
+        HostTable rows = chunk.view(piece.first(), piece.end());
+        HostColumn all = rows.asColumn();
+        RowBytes format = new RowBytes(rows.schema());
+        int step = rowsPerBlock(piece);
+        int[] starts = new int[(piece.rows() + step - 1) / step + 1];
+        long headers = (long) starts.length * (Integer.BYTES + StateCodec.FRAME_HEADER_BYTES);
+        ByteBuffer out =
+                ByteBuffer.allocate(Math.toIntExact(RowBytes.maxBytes(rows) + headers))
+                        .order(LITTLE_ENDIAN);
         GpuOptions.Compression codec = wanted;
-        for (int block = 0; block < blocks.length; block++) {
-            int from = piece.first() + block * step;
-            byte[] raw = format.write(chunk.view(from, Math.min(from + step, piece.end())));
-            blocks[block] = StateCodec.frame(codec, raw, 0);
-            starts[block + 1] = starts[block] + blocks[block].length;
+        for (int block = 0; block + 1 < starts.length; block++) {
+            int frame = starts[block] + Integer.BYTES;
+            out.position(frame + StateCodec.FRAME_HEADER_BYTES);
+            for (int row = block * step; row < Math.min((block + 1) * step, piece.rows()); row++) {
+                format.writeRow(all, row, out);
+            }
+            int rawBytes = out.position() - frame;
+            StateCodec.frameInPlace(codec, out, frame);
+            out.putInt(starts[block], checksum(out.array(), frame, out.position()));
+            starts[block + 1] = out.position();
             // Compression is most of a block's cost. If it saves less than a quarter of the first
             // block, the others are stored as they are.
-            if (block == 0 && blocks[block].length > raw.length - raw.length / 4) {
+            if (block == 0 && out.position() - frame > rawBytes - rawBytes / 4) {
                 codec = GpuOptions.Compression.NONE;
             }
         }
-        ByteBuffer all = ByteBuffer.allocate(starts[blocks.length]);
-        Arrays.stream(blocks).forEach(all::put);
-        return new Blocks(all.array(), starts);
+        return new Blocks(Arrays.copyOf(out.array(), out.position()), starts);
     }
 
-    /** Returns the approximate size of a block before compression. */
-    int blockBytes() {
-        return blockBytes;
+    private static int checksum(byte[] bytes, int from, int to) {
+        CRC32C crc = new CRC32C();
+        crc.update(bytes, from, to - from);
+        return (int) crc.getValue();
     }
 
-    /** Returns the rows with these indexes, which must be ascending and at least one. */
+    /** Returns the rows with these indexes, which must be ascending. */
     HostTable read(int[] rows) {
         return file.withReader(in -> new Reading(in, rows).readAll());
     }
@@ -122,7 +126,8 @@ final class RowBlockFile implements Resource {
     private final class Reading {
         private final SpillFile.RecordReader in;
         private final int[] rows;
-        private @Nullable ColumnBuilder result;
+        private final ColumnBuilder result = new ColumnBuilder(schema);
+        private byte[] buffer = new byte[0];
 
         /** The index in {@code rows} of the first row that is not yet in the result. */
         private int next;
@@ -135,15 +140,14 @@ final class RowBlockFile implements Resource {
         HostTable readAll() throws IOException {
             for (int piece = 0; next < rows.length; piece++) {
                 while (next < rows.length && rows[next] < pieces.get(piece).end()) {
-                    readAdjacentBlocks(piece);
+                    readAdjacentBlocks(pieces.get(piece), piece);
                 }
             }
-            return HostTable.ofFields(requireNonNull(result).build());
+            return HostTable.ofFields(result.build());
         }
 
-        private void readAdjacentBlocks(int index) throws IOException {
-            Piece piece = pieces.get(index);
-            int step = rowsPerBlock(piece, blockBytes);
+        private void readAdjacentBlocks(Piece piece, int index) throws IOException {
+            int step = rowsPerBlock(piece);
             int first = (rows[next] - piece.first()) / step;
             int last = first;
             for (int at = next; at < rows.length && rows[at] < piece.end(); at++) {
@@ -154,37 +158,34 @@ final class RowBlockFile implements Resource {
                 last = block;
             }
             int[] offsets = starts[index];
-            ByteBuffer bytes = in.read(index, offsets[first], offsets[last + 1] - offsets[first]);
+            int length = offsets[last + 1] - offsets[first];
+            if (buffer.length < length) {
+                buffer = new byte[Math.max(length, 2 * buffer.length)];
+            }
+            in.read(index, offsets[first], buffer, length);
             for (int block = first; block <= last; block++) {
-                int length = offsets[block + 1] - offsets[block];
-                take(open(bytes.slice(offsets[block] - offsets[first], length)), piece.first() + block * step);
-            }
-        }
-
-        private HostTable open(ByteBuffer block) throws IOException {
-            try {
-                return format.read(StateCodec.unframe(block));
-            } catch (RuntimeException e) {
-                throw new IOException("A block is damaged", e);
-            }
-        }
-
-        /** Appends the wanted rows of a block, whose first row has this index in the chunk. */
-        private void take(HostTable block, int firstRow) {
-            if (result == null) {
-                result = new ColumnBuilder(block.schema());
-            }
-            HostColumn all = block.asColumn();
-            int end = firstRow + block.rowCount();
-            while (next < rows.length && rows[next] < end) {
-                int from = rows[next];
-                int to = from;
-                while (next < rows.length && rows[next] == to && to < end) {
-                    next++;
-                    to++;
+                ByteBuffer content =
+                        open(offsets[block] - offsets[first], offsets[block + 1] - offsets[first]);
+                int row = piece.first() + block * step;
+                for (int end = Math.min(row + step, piece.end());
+                        next < rows.length && rows[next] < end;
+                        row++) {
+                    if (row == rows[next]) {
+                        format.readRow(content, result);
+                        next++;
+                    } else {
+                        RowBytes.skipRow(content);
+                    }
                 }
-                result.appendRange(all, from - firstRow, to - firstRow);
             }
+        }
+
+        private ByteBuffer open(int from, int to) throws IOException {
+            ByteBuffer block = ByteBuffer.wrap(buffer, from, to - from).order(LITTLE_ENDIAN);
+            if (block.getInt() != checksum(buffer, block.position(), to)) {
+                throw new IOException("It is damaged: the checksum of a block does not match");
+            }
+            return StateCodec.unframe(block).order(LITTLE_ENDIAN);
         }
     }
 }

@@ -14,8 +14,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Reads selected rows of chunks from whichever tier holds them. From pinned memory it takes only
- * the selected rows, and from disk only the pieces or blocks that contain them. It reads the chunks in memory
- * first, before those loaded from disk can evict them.
+ * the selected rows, and from disk only the pieces or blocks that contain them. It reads the chunks
+ * in memory first, before those loaded from disk can evict them.
  *
  * <p>Create, use and close it on the task's thread, for one read. Other threads read through {@link
  * ChunkPlacement#readPinned}.

@@ -21,7 +21,8 @@ import org.apache.flink.util.function.FunctionWithException;
 final class SpillFile implements Resource {
     /** Reads bytes of the records while the file is open. */
     interface RecordReader {
-        ByteBuffer read(int piece, int offset, int length) throws IOException;
+        /** Reads a part of one record to the start of an array. */
+        void read(int piece, int offset, byte[] target, int length) throws IOException;
     }
 
     private final Path path;
@@ -70,7 +71,12 @@ final class SpillFile implements Resource {
 
     /** Returns the whole record of a piece. */
     ByteBuffer read(int piece) {
-        return withReader(in -> in.read(piece, 0, (int) (starts[piece + 1] - starts[piece])));
+        byte[] bytes = new byte[(int) (starts[piece + 1] - starts[piece])];
+        return withReader(
+                in -> {
+                    in.read(piece, 0, bytes, bytes.length);
+                    return ByteBuffer.wrap(bytes);
+                });
     }
 
     /** Opens the file for as long as the work runs. */
@@ -79,14 +85,12 @@ final class SpillFile implements Resource {
         long[] spent = new long[2];
         try (RandomAccessFile in = new RandomAccessFile(path.toFile(), "r")) {
             return work.apply(
-                    (piece, offset, length) -> {
-                        byte[] bytes = new byte[length];
+                    (piece, offset, target, length) -> {
                         long start = System.nanoTime();
                         in.seek(starts[piece] + offset);
-                        in.readFully(bytes);
+                        in.readFully(target, 0, length);
                         spent[0] += System.nanoTime() - start;
                         spent[1] += length;
-                        return ByteBuffer.wrap(bytes);
                     });
         } catch (IOException e) {
             throw failure(path, e);

@@ -14,6 +14,9 @@ public enum Tier {
     HOST,
     /** In a local file, until its task writes it to keyed state. */
     FILE,
-    /** In keyed state or in a {@link RowBlockFile}. A chunk stays there when it comes back into memory. */
+    /**
+     * In keyed state or in a {@link RowBlockFile}. A chunk stays there when it comes back into
+     * memory.
+     */
     STORED
 }

@@ -48,8 +48,8 @@ public final class FaultyStorage {
                         4096);
         return new MemCheckpointStreamFactory(0) {
             @Override
-            public CheckpointStateOutputStream createCheckpointStateOutputStream(CheckpointedStateScope scope)
-                    throws IOException {
+            public CheckpointStateOutputStream createCheckpointStateOutputStream(
+                    CheckpointedStateScope scope) throws IOException {
                 return new HookedStream(real.createCheckpointStateOutputStream(scope));
             }
 

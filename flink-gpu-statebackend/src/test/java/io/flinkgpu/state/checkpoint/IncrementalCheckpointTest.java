@@ -66,15 +66,30 @@ class IncrementalCheckpointTest {
     void createStorage() throws IOException {
         storage = new FaultyStorage(folder.resolve("storage"), 0);
         coordinator = new SteppedCoordinator<>(storage, 1);
-        site = Subtask.Site.of(Files.createDirectory(folder.resolve("local")), Subtask.Backend.GPU, "64m", "64m", "64k");
+        site =
+                Subtask.Site.of(
+                        Files.createDirectory(folder.resolve("local")),
+                        Subtask.Backend.GPU,
+                        "64m",
+                        "64m",
+                        "64k");
         site.config().set(GpuOptions.STATE_COMPRESSION, GpuOptions.Compression.NONE);
     }
 
     private void settings(long fileBytes, LocalRecoveryConfig recovery) {
-        site = site.with(new CheckpointSettings(true, 2, fileBytes, Duration.ZERO, Duration.ofMinutes(10), recovery));
+        site =
+                site.with(
+                        new CheckpointSettings(
+                                true,
+                                2,
+                                fileBytes,
+                                Duration.ZERO,
+                                Duration.ofMinutes(10),
+                                recovery));
     }
 
-    private Subtask<IndexedState> open(KeyGroupRange groups, List<KeyedStateHandle> restored) throws Exception {
+    private Subtask<IndexedState> open(KeyGroupRange groups, List<KeyedStateHandle> restored)
+            throws Exception {
         Subtask<IndexedState> subtask = site.open(Items.TEXTS::open, groups, restored);
         coordinator.attach(List.of(subtask));
         return subtask;
@@ -113,7 +128,9 @@ class IncrementalCheckpointTest {
             for (int round = 0; round < 5; round++) {
                 fill(subtask, 4 * round, 4 * round + 4);
                 Items.take(subtask.state, Items.keys(round, round + 1));
-                assertThat(checkpoint().getSharedState()).as("one file for each checkpoint").hasSize(round + 1);
+                assertThat(checkpoint().getSharedState())
+                        .as("one file for each checkpoint")
+                        .hasSize(round + 1);
             }
             IncrementalRemoteKeyedStateHandle unchanged = checkpoint();
 
@@ -133,7 +150,9 @@ class IncrementalCheckpointTest {
         try (Resource kernels = HostKernels.inJobs();
                 Subtask<IndexedState> subtask = open()) {
             fill(subtask, 0, 20);
-            assertThat(Stream.of(Tier.LIVE, Tier.HOST, Tier.STORED).map(subtask.state.metrics()::chunks))
+            assertThat(
+                            Stream.of(Tier.LIVE, Tier.HOST, Tier.STORED)
+                                    .map(subtask.state.metrics()::chunks))
                     .allMatch(count -> count > 0);
             handle = checkpoint();
 
@@ -151,7 +170,10 @@ class IncrementalCheckpointTest {
     @ValueSource(longs = {1, 2, 3, 4})
     void eachKeyGroupOfALargeChunkRestoresByItself(long seed) throws Exception {
         RandomData data = new RandomData(seed);
-        RowType type = RowType.of(Schemas.parse("a ARRAY<ROW<s STRING, m MAP<STRING, INT>>>"), data.schema(2));
+        RowType type =
+                RowType.of(
+                        Schemas.parse("a ARRAY<ROW<s STRING, m MAP<STRING, INT>>>"),
+                        data.schema(2));
         Items items = Items.of(type);
         List<Items.Key> keys = Items.keys(0, 6000);
         List<RowData> rows = keys.stream().map(key -> Items.row(key, 1, data.value(type))).toList();
@@ -163,7 +185,8 @@ class IncrementalCheckpointTest {
             handle = subtask.checkpoint();
         }
         for (int group : Subtask.ALL_GROUPS) {
-            try (Subtask<IndexedState> subtask = site.open(items::open, KeyGroupRange.of(group, group), List.of(handle))) {
+            try (Subtask<IndexedState> subtask =
+                    site.open(items::open, KeyGroupRange.of(group, group), List.of(handle))) {
                 List<RowData> own = rows.stream().filter(row -> row.getInt(0) == group).toList();
                 assertThat(Items.sorted(Items.find(subtask.state, keys)))
                         .isEqualTo(Items.sorted(RowText.of(HostTable.of(items.schema(), own))));
@@ -180,12 +203,17 @@ class IncrementalCheckpointTest {
             handle = checkpoint();
         }
         // All but the head and the first quarter of the file's one chunk.
-        try (FileChannel file = FileChannel.open(pathOf(handle.getSharedState().get(0)), StandardOpenOption.WRITE)) {
+        try (FileChannel file =
+                FileChannel.open(
+                        pathOf(handle.getSharedState().get(0)), StandardOpenOption.WRITE)) {
             file.truncate(file.size() / 4);
         }
         KeyGroupRange first = KeyGroupRange.of(0, 1);
         try (Subtask<IndexedState> subtask = open(first, List.of(handle))) {
-            Items.assertHolds(subtask.state, keysOf(0, 100).stream().filter(key -> first.contains(key.group())).toList(), TEXT);
+            Items.assertHolds(
+                    subtask.state,
+                    keysOf(0, 100).stream().filter(key -> first.contains(key.group())).toList(),
+                    TEXT);
         }
     }
 
@@ -210,7 +238,9 @@ class IncrementalCheckpointTest {
             fill(subtask, 0, 24);
             long full = checkpoint().getStateSize();
             // Each of the six files keeps one of its four chunks.
-            IntStream.range(0, 24).filter(batch -> batch % 4 != 0).forEach(batch -> Items.remove(subtask.state, keysOf(batch, batch + 1)));
+            IntStream.range(0, 24)
+                    .filter(batch -> batch % 4 != 0)
+                    .forEach(batch -> Items.remove(subtask.state, keysOf(batch, batch + 1)));
 
             for (int count = 0; count < 6; count++) {
                 assertThat(checkpoint().getCheckpointedSize()).isBetween(full / 30, full / 20);
@@ -229,7 +259,8 @@ class IncrementalCheckpointTest {
                 fill(subtask, batch, batch + 1);
                 assertThat(checkpoint().getSharedState()).hasSizeLessThan(35);
             }
-            assertThat(uploaded(subtask)).isLessThan(3 * subtask.state.metrics().bytesAdded.getCount());
+            assertThat(uploaded(subtask))
+                    .isLessThan(3 * subtask.state.metrics().bytesAdded.getCount());
         }
     }
 
@@ -261,7 +292,9 @@ class IncrementalCheckpointTest {
             SteppedCoordinator<Void>.Checkpoint later = coordinator.trigger(null);
             Thread second = new Thread(coordinator.uploads.get(1).future());
             second.start();
-            Await.until("the second upload waits", () -> second.getState() == Thread.State.TIMED_WAITING);
+            Await.until(
+                    "the second upload waits",
+                    () -> second.getState() == Thread.State.TIMED_WAITING);
             gate.release();
             first.join();
             coordinator.advance(coordinator.uploads.get(0));
@@ -270,7 +303,8 @@ class IncrementalCheckpointTest {
             coordinator.settle();
 
             assertThat(coordinator.retained).containsExactly(later);
-            assertThat(later.handles.get(0).getCheckpointedSize()).isLessThan(later.handles.get(0).getStateSize() / 5);
+            assertThat(later.handles.get(0).getCheckpointedSize())
+                    .isLessThan(later.handles.get(0).getStateSize() / 5);
         }
     }
 
@@ -290,7 +324,15 @@ class IncrementalCheckpointTest {
                             () -> {
                                 Await.until(
                                         "the task is held up",
-                                        () -> Stream.of(task.getStackTrace()).anyMatch(frame -> frame.getMethodName().equals("awaitUploads")) && task.getState() == Thread.State.TIMED_WAITING);
+                                        () ->
+                                                Stream.of(task.getStackTrace())
+                                                                .anyMatch(
+                                                                        frame ->
+                                                                                frame.getMethodName()
+                                                                                        .equals(
+                                                                                                "awaitUploads"))
+                                                        && task.getState()
+                                                                == Thread.State.TIMED_WAITING);
                                 gate.release();
                                 return null;
                             });
@@ -337,7 +379,10 @@ class IncrementalCheckpointTest {
             coordinator.settle();
         }
         assertThat(coordinator.failures.get(0))
-                .hasMessageContainingAll("checkpoint 2", folder.resolve("storage").toString(), "No space left on device");
+                .hasMessageContainingAll(
+                        "checkpoint 2",
+                        folder.resolve("storage").toString(),
+                        "No space left on device");
         coordinator.assertNothingIsLeftOver();
         try (Subtask<IndexedState> subtask = open(Subtask.ALL_GROUPS, List.of(last))) {
             assertThat(Items.find(subtask.state, keysOf(0, 8))).hasSize(4 * BATCH_KEYS);
@@ -354,13 +399,18 @@ class IncrementalCheckpointTest {
             handle = checkpoint();
         }
         ThrowingCallable restore = () -> open(Subtask.ALL_GROUPS, List.of(handle)).close();
-        for (Path file : List.of(pathOf(handle.getSharedState().get(0)), pathOf(handle.getPrivateState().get(0)))) {
+        for (Path file :
+                List.of(
+                        pathOf(handle.getSharedState().get(0)),
+                        pathOf(handle.getPrivateState().get(0)))) {
             byte[] intact = Files.readAllBytes(file);
             for (int at = 0; at < intact.length; at += at < 16 ? 1 : 13) {
                 byte[] damaged = intact.clone();
                 damaged[at] ^= 4;
                 Files.write(file, damaged);
-                assertThatThrownBy(restore).hasMessageContaining(file.toString()).hasMessageFindingMatch("damaged|version");
+                assertThatThrownBy(restore)
+                        .hasMessageContaining(file.toString())
+                        .hasMessageFindingMatch("damaged|version");
             }
             Files.write(file, Arrays.copyOf(intact, intact.length - 1));
             assertThatThrownBy(restore).hasMessageContainingAll(file.toString(), "damaged");
@@ -377,7 +427,10 @@ class IncrementalCheckpointTest {
                 1 << 20,
                 LocalRecoveryConfig.backupAndRecoveryEnabled(
                         new LocalSnapshotDirectoryProviderImpl(
-                                folder.resolve("recovery").toFile(), new JobID(), new JobVertexID(), 0)));
+                                folder.resolve("recovery").toFile(),
+                                new JobID(),
+                                new JobVertexID(),
+                                0)));
         IncrementalRemoteKeyedStateHandle remote;
         try (Subtask<IndexedState> subtask = open()) {
             fill(subtask, 0, 4);
@@ -385,13 +438,17 @@ class IncrementalCheckpointTest {
             fill(subtask, 4, 8);
             remote = checkpoint();
         }
-        IncrementalLocalKeyedStateHandle local = (IncrementalLocalKeyedStateHandle) coordinator.latest().localHandles.get(0);
+        IncrementalLocalKeyedStateHandle local =
+                (IncrementalLocalKeyedStateHandle) coordinator.latest().localHandles.get(0);
         HandleAndLocalPath newer = remote.getSharedState().get(0);
-        Files.write(local.getDirectoryStateHandle().getDirectory().resolve(newer.getLocalPath()), new byte[100]);
+        Files.write(
+                local.getDirectoryStateHandle().getDirectory().resolve(newer.getLocalPath()),
+                new byte[100]);
         Files.delete(pathOf(remote.getSharedState().get(1)));
         Files.delete(pathOf(remote.getPrivateState().get(0)));
 
-        try (Subtask<IndexedState> subtask = open(Subtask.ALL_GROUPS, List.of(InstantiationUtil.clone(local)))) {
+        try (Subtask<IndexedState> subtask =
+                open(Subtask.ALL_GROUPS, List.of(InstantiationUtil.clone(local)))) {
             Items.assertHolds(subtask.state, keysOf(0, 8), TEXT);
         }
     }

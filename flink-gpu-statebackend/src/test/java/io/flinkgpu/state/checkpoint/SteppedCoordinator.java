@@ -15,11 +15,11 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.RunnableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.apache.flink.runtime.checkpoint.CheckpointType;
 import org.apache.flink.core.execution.RecoveryClaimMode;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.core.fs.CloseableRegistry;
 import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.checkpoint.CheckpointType;
 import org.apache.flink.runtime.checkpoint.SavepointType;
 import org.apache.flink.runtime.checkpoint.SnapshotType;
 import org.apache.flink.runtime.state.CheckpointStorageLocationReference;
@@ -39,7 +39,8 @@ import org.apache.flink.util.function.ThrowingRunnable;
 /**
  * Takes the checkpoints of some subtasks one step at a time, so that a test chooses the order of
  * uploads, acknowledgements and notifications. It treats handles as Flink's {@code
- * CheckpointCoordinator} does, and Flink's own {@link SharedStateRegistry} deletes the shared files.
+ * CheckpointCoordinator} does, and Flink's own {@link SharedStateRegistry} deletes the shared
+ * files.
  *
  * @param <T> what the test remembers about each checkpoint
  */
@@ -65,7 +66,8 @@ public final class SteppedCoordinator<T> {
         private final Checkpoint checkpoint;
         private final RunnableFuture<SnapshotResult<KeyedStateHandle>> future;
 
-        private Upload(Checkpoint checkpoint, RunnableFuture<SnapshotResult<KeyedStateHandle>> future) {
+        private Upload(
+                Checkpoint checkpoint, RunnableFuture<SnapshotResult<KeyedStateHandle>> future) {
             this.checkpoint = checkpoint;
             this.future = future;
         }
@@ -112,20 +114,25 @@ public final class SteppedCoordinator<T> {
     public Checkpoint trigger(T content) throws Exception {
         Checkpoint checkpoint = new Checkpoint(++lastId, content);
         pending.add(checkpoint);
-        CheckpointType type = unclaimed == null ? CheckpointType.CHECKPOINT : CheckpointType.FULL_CHECKPOINT;
+        CheckpointType type =
+                unclaimed == null ? CheckpointType.CHECKPOINT : CheckpointType.FULL_CHECKPOINT;
         snapshot(type).forEach(future -> uploads.add(new Upload(checkpoint, future)));
         return checkpoint;
     }
 
-    private List<RunnableFuture<SnapshotResult<KeyedStateHandle>>> snapshot(SnapshotType type) throws Exception {
+    private List<RunnableFuture<SnapshotResult<KeyedStateHandle>>> snapshot(SnapshotType type)
+            throws Exception {
         CheckpointOptions options =
-                CheckpointOptions.alignedNoTimeout(type, CheckpointStorageLocationReference.getDefault());
+                CheckpointOptions.alignedNoTimeout(
+                        type, CheckpointStorageLocationReference.getDefault());
         List<RunnableFuture<SnapshotResult<KeyedStateHandle>>> futures = new ArrayList<>();
         for (Subtask<?> subtask : subtasks) {
             subtask.state.snapshot();
             futures.add(
-                    type instanceof SavepointType savepoint && savepoint.getFormatType() == SavepointFormatType.CANONICAL
-                            ? StreamOperatorStateHandler.prepareCanonicalSavepoint(backendOf(subtask), new CloseableRegistry())
+                    type instanceof SavepointType savepoint
+                                    && savepoint.getFormatType() == SavepointFormatType.CANONICAL
+                            ? StreamOperatorStateHandler.prepareCanonicalSavepoint(
+                                            backendOf(subtask), new CloseableRegistry())
                                     .snapshot(lastId, 0, storage.of(lastId), options)
                             : backendOf(subtask).snapshot(lastId, 0, storage.of(lastId), options));
         }
@@ -133,13 +140,16 @@ public final class SteppedCoordinator<T> {
     }
 
     /** Takes a savepoint, and lets the job go on between its two phases. */
-    public Checkpoint savepoint(SavepointFormatType format, T content, ThrowingRunnable<Exception> meanwhile)
+    public Checkpoint savepoint(
+            SavepointFormatType format, T content, ThrowingRunnable<Exception> meanwhile)
             throws Exception {
         Checkpoint savepoint = new Checkpoint(++lastId, content);
-        List<RunnableFuture<SnapshotResult<KeyedStateHandle>>> futures = snapshot(SavepointType.savepoint(format));
+        List<RunnableFuture<SnapshotResult<KeyedStateHandle>>> futures =
+                snapshot(SavepointType.savepoint(format));
         meanwhile.run();
         for (RunnableFuture<SnapshotResult<KeyedStateHandle>> future : futures) {
-            savepoint.handles.add(FutureUtils.runIfNotDoneAndGet(future).getJobManagerOwnedSnapshot());
+            savepoint.handles.add(
+                    FutureUtils.runIfNotDoneAndGet(future).getJobManagerOwnedSnapshot());
         }
         return savepoint;
     }
@@ -159,7 +169,8 @@ public final class SteppedCoordinator<T> {
         }
     }
 
-    private void acknowledge(Checkpoint checkpoint, SnapshotResult<KeyedStateHandle> result) throws Exception {
+    private void acknowledge(Checkpoint checkpoint, SnapshotResult<KeyedStateHandle> result)
+            throws Exception {
         KeyedStateHandle handle = InstantiationUtil.clone(result.getJobManagerOwnedSnapshot());
         Optional.ofNullable(result.getTaskLocalSnapshot()).ifPresent(checkpoint.localHandles::add);
         if (!pending.contains(checkpoint)) {
@@ -181,7 +192,8 @@ public final class SteppedCoordinator<T> {
 
     private void complete(Checkpoint checkpoint) throws Exception {
         pending.remove(checkpoint);
-        for (Checkpoint earlier : pending.stream().filter(each -> each.id < checkpoint.id).toList()) {
+        for (Checkpoint earlier :
+                pending.stream().filter(each -> each.id < checkpoint.id).toList()) {
             abort(earlier);
         }
         retained.add(checkpoint);
@@ -194,7 +206,10 @@ public final class SteppedCoordinator<T> {
             deleteWhole(unclaimed);
             unclaimed = null;
         }
-        subtasks.forEach(subtask -> notifications.add(() -> backendOf(subtask).notifyCheckpointComplete(checkpoint.id)));
+        subtasks.forEach(
+                subtask ->
+                        notifications.add(
+                                () -> backendOf(subtask).notifyCheckpointComplete(checkpoint.id)));
     }
 
     private void discard(Checkpoint checkpoint) throws Exception {
@@ -213,7 +228,10 @@ public final class SteppedCoordinator<T> {
             return;
         }
         discard(checkpoint);
-        subtasks.forEach(subtask -> notifications.add(() -> backendOf(subtask).notifyCheckpointAborted(checkpoint.id)));
+        subtasks.forEach(
+                subtask ->
+                        notifications.add(
+                                () -> backendOf(subtask).notifyCheckpointAborted(checkpoint.id)));
     }
 
     /** Cancels an upload on its TaskManager, whether or not it has run. */
@@ -275,7 +293,9 @@ public final class SteppedCoordinator<T> {
                         handle ->
                                 handle instanceof IncrementalRemoteKeyedStateHandle remote
                                         ? remote.streamSubHandles()
-                                        : Stream.of(((KeyGroupsStateHandle) handle).getDelegateStateHandle()));
+                                        : Stream.of(
+                                                ((KeyGroupsStateHandle) handle)
+                                                        .getDelegateStateHandle()));
     }
 
     private Set<String> namesOf(Stream<Checkpoint> checkpoints) {
@@ -291,7 +311,9 @@ public final class SteppedCoordinator<T> {
         assertThat(storage.files()).containsAll(namesOf(retained.stream()));
     }
 
-    /** Asserts that storage holds exactly the files that the retained checkpoints' manifests name. */
+    /**
+     * Asserts that storage holds exactly the files that the retained checkpoints' manifests name.
+     */
     public void assertNothingIsLeftOver() throws Exception {
         for (Checkpoint checkpoint : retained) {
             for (KeyedStateHandle handle : checkpoint.handles) {
@@ -300,7 +322,11 @@ public final class SteppedCoordinator<T> {
                                 new CheckpointFileReader(content, new CloseableRegistry())
                                         .readManifest().tables().stream()
                                                 .flatMap(table -> table.chunks().stream())
-                                                .flatMap(chunk -> Stream.of(chunk.rows(), chunk.removed()))
+                                                .flatMap(
+                                                        chunk ->
+                                                                Stream.of(
+                                                                        chunk.rows(),
+                                                                        chunk.removed()))
                                                 .filter(Objects::nonNull)
                                                 .map(Extent::file)
                                                 .distinct())

@@ -176,7 +176,11 @@ class DamageTest {
     void aSpillFolderThatTakesNothingFailsAndLosesNoRow() throws Exception {
         Subtask.Site site =
                 Subtask.Site.of(
-                        Files.createDirectory(folder.resolve("spills")), Subtask.Backend.HEAP, "1m", "30k", "64k");
+                        Files.createDirectory(folder.resolve("spills")),
+                        Subtask.Backend.HEAP,
+                        "1m",
+                        "30k",
+                        "64k");
         try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(Items.keys(0, 50), 1000));
             Files.delete(site.folder());

@@ -41,10 +41,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Changes table state under the GPU state backend while checkpoints upload, fail, are aborted and are
- * confirmed in any order, and compares what each restore finds with a {@link StateModel}. {@code
- * -Dflinkgpu.test.seeds=N} runs more seeds, and {@code -Dflinkgpu.test.s3=true} also runs them on an
- * S3 server.
+ * Changes table state under the GPU state backend while checkpoints upload, fail, are aborted and
+ * are confirmed in any order, and compares what each restore finds with a {@link StateModel}.
+ * {@code -Dflinkgpu.test.seeds=N} runs more seeds, and {@code -Dflinkgpu.test.s3=true} also runs
+ * them on an S3 server.
  */
 class CheckpointModelTest {
     private static final String INJECTED = "No space left on device";
@@ -75,10 +75,15 @@ class CheckpointModelTest {
     private void run(long seed, org.apache.flink.core.fs.Path root) throws Exception {
         RandomData data = new RandomData(new SplittableRandom(seed).nextLong());
         // Most state is read by key, and only that kind has bitmaps of removed rows all the time.
-        StateModel<?> model = seed % 3 == 2 ? new StateModel.Merging(data) : new StateModel.Indexed(data);
+        StateModel<?> model =
+                seed % 3 == 2 ? new StateModel.Merging(data) : new StateModel.Indexed(data);
         Path local = Files.createDirectories(folder.resolve("local"));
         try (Resource kernels = seed % 2 == 0 ? HostKernels.inJobs() : () -> {};
-                Job<?> job = new Job<>(model, new FaultyStorage(root, data.pick(List.of(0, 0, 1024))), local)) {
+                Job<?> job =
+                        new Job<>(
+                                model,
+                                new FaultyStorage(root, data.pick(List.of(0, 0, 1024))),
+                                local)) {
             job.run(250);
         }
         assertThat(local).isEmptyDirectory();
@@ -124,12 +129,16 @@ class CheckpointModelTest {
             subtasks.forEach(model::drain);
             assertThat(model.entries).isEmpty();
             assertExactFiles();
-            assertThat(storage.files()).as("only manifests remain").hasSizeLessThanOrEqualTo(retain * subtasks.size());
+            assertThat(storage.files())
+                    .as("only manifests remain")
+                    .hasSizeLessThanOrEqualTo(retain * subtasks.size());
             assertThat(coordinator.failures)
                     .allMatch(
                             failure ->
                                     failure instanceof CheckpointException aborted
-                                            ? aborted.getCheckpointFailureReason() == CheckpointFailureReason.CHECKPOINT_DECLINED_SUBSUMED
+                                            ? aborted.getCheckpointFailureReason()
+                                                    == CheckpointFailureReason
+                                                            .CHECKPOINT_DECLINED_SUBSUMED
                                             : failure.getMessage().contains(INJECTED));
         }
 
@@ -146,11 +155,13 @@ class CheckpointModelTest {
         private void advanceCheckpoints() throws Exception {
             if (!coordinator.notifications.isEmpty() && random.nextBoolean()) {
                 ThrowingRunnable<Exception> notification =
-                        coordinator.notifications.remove(random.nextInt(coordinator.notifications.size()));
+                        coordinator.notifications.remove(
+                                random.nextInt(coordinator.notifications.size()));
                 if (!model.data.oneIn(10)) {
                     notification.run();
                 }
-            } else if (coordinator.uploads.isEmpty() || (coordinator.pending.size() < 3 && model.data.oneIn(8))) {
+            } else if (coordinator.uploads.isEmpty()
+                    || (coordinator.pending.size() < 3 && model.data.oneIn(8))) {
                 coordinator.trigger(model.content());
             } else {
                 Object before = coordinator.latest();
@@ -217,22 +228,34 @@ class CheckpointModelTest {
                                     model.data.pick(List.of(SavepointFormatType.values())),
                                     model.content(),
                                     () -> IntStream.range(0, 5).forEach(step -> work()));
-            coordinator.startFrom(start, random.nextBoolean() ? RecoveryClaimMode.CLAIM : RecoveryClaimMode.NO_CLAIM);
+            coordinator.startFrom(
+                    start,
+                    random.nextBoolean() ? RecoveryClaimMode.CLAIM : RecoveryClaimMode.NO_CLAIM);
             restore(1 + random.nextInt(3));
         }
 
-        /** Restores the latest checkpoint with new options, from its local copies where Flink would. */
+        /**
+         * Restores the latest checkpoint with new options, from its local copies where Flink would.
+         */
         private void restore(int parallelism) throws Exception {
             SteppedCoordinator<StateModel.Content>.Checkpoint latest = coordinator.latest();
             close();
             model.reset(latest == null ? empty : latest.content);
             List<KeyedStateHandle> handles =
-                    latest == null ? List.of() : latest.localHandles.size() == parallelism && latest.handles.size() == parallelism ? latest.localHandles : latest.handles;
+                    latest == null
+                            ? List.of()
+                            : latest.localHandles.size() == parallelism
+                                            && latest.handles.size() == parallelism
+                                    ? latest.localHandles
+                                    : latest.handles;
             LocalRecoveryConfig recovery =
                     model.data.oneIn(3)
                             ? LocalRecoveryConfig.backupAndRecoveryEnabled(
                                     new LocalSnapshotDirectoryProviderImpl(
-                                            folder.resolve("recovery").toFile(), new JobID(), new JobVertexID(), 0))
+                                            folder.resolve("recovery").toFile(),
+                                            new JobID(),
+                                            new JobVertexID(),
+                                            0))
                             : LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED;
             // With a timeout of zero no upload waits for another, so one thread can run them all.
             CheckpointSettings settings =

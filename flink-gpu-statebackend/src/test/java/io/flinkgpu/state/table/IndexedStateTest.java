@@ -55,7 +55,8 @@ class IndexedStateTest {
     void aKeyMayHaveMoreRowsThanAnEntryOfTheIndexCounts() throws Exception {
         Items.Key key = Items.Key.of(1);
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "8m").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "8m")
+                        .open(Items.TEXTS::open)) {
             subtask.state.append(
                     HostTable.of(
                             Items.TEXTS.schema(),
@@ -70,7 +71,8 @@ class IndexedStateTest {
         Random random = new Random(1);
         List<Items.Key> all = Items.keys(0, 1000);
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "16k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "16k")
+                        .open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(all, 200));
             long once = subtask.checkpoint().getStateSize();
             for (int batch = 0; batch < 150; batch++) {
@@ -92,7 +94,8 @@ class IndexedStateTest {
     @ValueSource(booleans = {true, false})
     void rowsThatAreGoneGiveTheirRoomBack(boolean byExpiry) throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "64k")
+                        .open(Items.TEXTS::open)) {
             SharedTiers tiers = subtask.state.tiers();
             subtask.state.append(
                     HostTable.of(
@@ -125,7 +128,8 @@ class IndexedStateTest {
     void aKeyInManyChunksIsFoundInEach() throws Exception {
         List<Items.Key> keys = Items.keys(0, 20);
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "2k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "2k")
+                        .open(Items.TEXTS::open)) {
             for (int batch = 0; batch < 300; batch++) {
                 subtask.state.append(Items.texts(keys, 20));
             }

@@ -89,7 +89,8 @@ class MergingStateTest {
     @CsvSource({"1m, 50", "4k, 400"})
     void updatesOfTheSameKeysDoNotPileUp(String chunk, int keys) throws Exception {
         try (Subtask<MergingState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", chunk).open(Sums::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", chunk)
+                        .open(Sums::open)) {
             subtask.state.append(Sums.ones(1, keys));
             long once = subtask.checkpoint().getStateSize();
             for (int batch = 1; batch < 100; batch++) {
@@ -120,7 +121,8 @@ class MergingStateTest {
         List<String> found = new ArrayList<>();
 
         try (Subtask<MergingState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "8k", "8k", "4k").open(Sums::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "8k", "8k", "4k")
+                        .open(Sums::open)) {
             for (int from = 0; from < keys; from += 100) {
                 subtask.state.append(HostTable.of(Sums.SCHEMA, rows.subList(from, from + 100)));
             }

@@ -98,7 +98,11 @@ abstract class StateModel<S extends ChunkedState> {
     }
 
     /** Opens the subtasks of a restore, and asserts that they have the model's horizons. */
-    void restore(Subtask.Site site, int parallelism, List<KeyedStateHandle> handles, List<Subtask<S>> opened)
+    void restore(
+            Subtask.Site site,
+            int parallelism,
+            List<KeyedStateHandle> handles,
+            List<Subtask<S>> opened)
             throws Exception {
         for (int index = 0; index < parallelism; index++) {
             KeyGroupRange groups =
@@ -107,7 +111,9 @@ abstract class StateModel<S extends ChunkedState> {
             Subtask<S> subtask = site.open(this::open, groups, handles);
             opened.add(subtask);
             groups.forEach(
-                    group -> assertThat(subtask.state.removedThrough(group)).isEqualTo(removedThrough[group]));
+                    group ->
+                            assertThat(subtask.state.removedThrough(group))
+                                    .isEqualTo(removedThrough[group]));
         }
     }
 

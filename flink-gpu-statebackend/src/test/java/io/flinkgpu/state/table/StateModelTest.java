@@ -63,7 +63,9 @@ class StateModelTest {
         long before = guard.outOfMemoryCount();
         try (Resource injection = guard.injectFailures(() -> faults.nextDouble() < rate);
                 History<?> history =
-                        new History<>(kind.apply(data), () -> StateModel.randomSite(data, folder, backend))) {
+                        new History<>(
+                                kind.apply(data),
+                                () -> StateModel.randomSite(data, folder, backend))) {
             history.run(120);
         }
         assertThat(guard.outOfMemoryCount() > before).isEqualTo(rate > 0);
@@ -196,7 +198,8 @@ class StateModelTest {
                             .as("only the headers remain")
                             .isEqualTo(subtask.groups().getNumberOfKeyGroups());
                 }
-                assertThat(Stream.of(Tier.values()).map(subtask.state.metrics()::chunks)).containsOnly(0L);
+                assertThat(Stream.of(Tier.values()).map(subtask.state.metrics()::chunks))
+                        .containsOnly(0L);
             }
             assertThat(model.entries).isEmpty();
         }

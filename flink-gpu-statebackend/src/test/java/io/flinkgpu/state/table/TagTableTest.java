@@ -36,7 +36,9 @@ class TagTableTest {
     private long nextPlace;
 
     private void open(String hostBudget) throws Exception {
-        subtask = Subtask.Site.of(folder, Subtask.Backend.HEAP, "1m", hostBudget, "64k").open(Items.TEXTS::open);
+        subtask =
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "1m", hostBudget, "64k")
+                        .open(Items.TEXTS::open);
         table =
                 new TagTable(
                         subtask.state.chunks.placement(),

@@ -75,7 +75,8 @@ class SharedTiersTest {
     @Test
     void coldChunksMoveDownAndComeBackWhenTheyAreNeeded() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "400k", "300k", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "400k", "300k", "64k")
+                        .open(Items.TEXTS::open)) {
             StateMetrics metrics = subtask.state.metrics();
             fill(subtask.state, 20);
             assertThat(chunks(metrics, Tier.LIVE, Tier.PACKED, Tier.HOST, Tier.STORED))
@@ -119,17 +120,26 @@ class SharedTiersTest {
             long before = metrics.bytesFromDisk.getCount();
 
             Items.assertHolds(
-                    subtask.state, new Random(1).ints(0, keys).distinct().limit(100).mapToObj(Items.Key::of).toList(), 300);
+                    subtask.state,
+                    new Random(1)
+                            .ints(0, keys)
+                            .distinct()
+                            .limit(100)
+                            .mapToObj(Items.Key::of)
+                            .toList(),
+                    300);
 
             assertThat(metrics.indexFileBytes.get()).isPositive();
-            assertThat(metrics.bytesFromDisk.getCount() - before).isBetween(100 * 300L, 100 * 5000L);
+            assertThat(metrics.bytesFromDisk.getCount() - before)
+                    .isBetween(100 * 300L, 100 * 5000L);
         }
     }
 
     @Test
     void aDamagedBlockOnDiskNamesItsFile() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.GPU, "0", "0", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.GPU, "0", "0", "64k")
+                        .open(Items.TEXTS::open)) {
             fill(subtask.state, 1);
             Path file = FileUtils.listDirectory(folder)[0];
             byte[] bytes = Files.readAllBytes(file);
@@ -144,7 +154,8 @@ class SharedTiersTest {
     @Test
     void aFewRowsOfPinnedMemoryAreGatheredThere() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "80k", "1m", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "80k", "1m", "64k")
+                        .open(Items.TEXTS::open)) {
             fill(subtask.state, 3);
 
             Items.assertHolds(subtask.state, List.of(Items.Key.of(3), Items.Key.of(70)), TEXT);
@@ -159,7 +170,8 @@ class SharedTiersTest {
     @Test
     void anotherThreadSpillsToAFileWhichTheTaskThenStores() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "1m", "0", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "1m", "0", "64k")
+                        .open(Items.TEXTS::open)) {
             fill(subtask.state, 2);
             subtask.spillFromAnotherThread();
             assertThat(chunks(subtask.state.metrics(), Tier.LIVE, Tier.FILE, Tier.STORED))
@@ -177,7 +189,8 @@ class SharedTiersTest {
     @Test
     void anIndexInFilesServesLargeAndSmallBatchesInTurn() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "0", "8m").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "0", "8m")
+                        .open(Items.TEXTS::open)) {
             int count = 0;
             for (int batch : List.of(1, 60_000, 3, 200, 30_000, 1)) {
                 subtask.state.append(Items.texts(Items.keys(count, count + batch), 1));
@@ -194,7 +207,8 @@ class SharedTiersTest {
     void spillingTakesNoDeviceMemory() throws Exception {
         AtomicInteger allocations = new AtomicInteger();
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "1m", "100k", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "1m", "100k", "64k")
+                        .open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(Items.keys(0, 500), TEXT));
 
             try (Resource counting =
@@ -213,7 +227,8 @@ class SharedTiersTest {
     @Test
     void aRowLargerThanABounceBufferGoesToDiskAndBack() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "0", "0", "1k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "0", "0", "1k")
+                        .open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(Items.keys(0, 3), 300_000));
 
             assertThat(subtask.state.metrics().chunks(Tier.STORED)).isEqualTo(3);

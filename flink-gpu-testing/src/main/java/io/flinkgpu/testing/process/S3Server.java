@@ -161,13 +161,20 @@ public final class S3Server implements AutoCloseable {
         Configuration config =
                 Configuration.fromMap(
                         Map.of(
-                                "s3.endpoint", "http://" + HOST + ":" + port,
-                                "s3.path-style-access", "true",
-                                "s3.access-key", ACCESS_KEY,
-                                "s3.secret-key", SECRET_KEY,
-                                "s3.use-instance-credentials", "false",
-                                "s3.pin-client-to-current-region", "false",
-                                "s3.staging-directory", folder.resolve("staging").toString()));
+                                "s3.endpoint",
+                                "http://" + HOST + ":" + port,
+                                "s3.path-style-access",
+                                "true",
+                                "s3.access-key",
+                                ACCESS_KEY,
+                                "s3.secret-key",
+                                SECRET_KEY,
+                                "s3.use-instance-credentials",
+                                "false",
+                                "s3.pin-client-to-current-region",
+                                "false",
+                                "s3.staging-directory",
+                                folder.resolve("staging").toString()));
         URL[] jars = {plugin.toUri().toURL()};
         FileSystem.initialize(
                 config,
