@@ -8,15 +8,20 @@ import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.process.Await;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.stream.Stream;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ExternalizedCheckpointRetention;
+import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.RecoveryClaimMode;
@@ -169,6 +174,62 @@ class StateBackendTest {
                 }
             }
         }
+    }
+
+    /** So many key groups make each manifest larger than a stream's buffer. */
+    @Test
+    void mergedFilesAreReusedAndRestored() throws Exception {
+        Configuration config = configuration().set(CheckpointingOptions.FILE_MERGING_ENABLED, true);
+        Ledger ledger = new Ledger(LocalFlink.shared().environment(1, config).setMaxParallelism(1500), ACCOUNTS);
+        String checkpoint;
+        try (RunningJob job = new RunningJob(ledger.env)) {
+            ledger.pay(job, 0, 2 * STEP);
+            job.checkpoint();
+            ledger.pay(job, 2 * STEP, 2 * STEP + 10);
+            job.checkpoint();
+            long uploaded = job.counter("numBytesCheckpointed");
+            ledger.pay(job, 2 * STEP + 10, 2 * STEP + 20);
+            checkpoint = job.checkpoint();
+            assertThat(job.counter("numBytesCheckpointed")).isBetween(uploaded + 1, uploaded * 3 / 2);
+        }
+        config.set(StateRecoveryOptions.SAVEPOINT_PATH, checkpoint);
+        ledger = new Ledger(LocalFlink.shared().environment(2, config).setMaxParallelism(1500), ACCOUNTS);
+        try (RunningJob job = new RunningJob(ledger.env)) {
+            ledger.pay(job, 2 * STEP + 20, 3 * STEP);
+            ledger.finish(job);
+        }
+        assertThat(ledger.results()).isEqualTo(expected);
+    }
+
+    @Test
+    void overlappingCheckpointsLeaveNoFileBehind() throws Exception {
+        Configuration config =
+                configuration()
+                        .set(
+                                CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,
+                                ExternalizedCheckpointRetention.NO_EXTERNALIZED_CHECKPOINTS)
+                        .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofMillis(10))
+                        .set(CheckpointingOptions.MAX_CONCURRENT_CHECKPOINTS, 3)
+                        .set(CheckpointingOptions.FS_SMALL_FILE_THRESHOLD, MemorySize.ZERO);
+        Ledger ledger = ledger(2, config);
+        try (RunningJob job = new RunningJob(ledger.env)) {
+            for (int step = 0; step < 3; step++) {
+                ledger.pay(job, step * STEP, (step + 1) * STEP);
+                job.checkpoint();
+            }
+            assertThat(job.counter("numBytesCheckpointed")).isPositive();
+            ledger.finish(job);
+        }
+        assertThat(ledger.results()).isEqualTo(expected);
+        Await.until(
+                "Flink has deleted the checkpoints",
+                () -> {
+                    try (Stream<Path> paths = Files.walk(folder)) {
+                        return paths.noneMatch(Files::isRegularFile);
+                    } catch (UncheckedIOException deletedMeanwhile) {
+                        return false;
+                    }
+                });
     }
 
     /** Notes the compaction style of each column family that it is asked about. */

@@ -31,8 +31,10 @@ import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ExternalizedCheckpointRetention;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.StateBackendOptions;
+import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.junit.jupiter.api.io.TempDir;
@@ -51,7 +53,11 @@ class StoredSavepointTest {
     }
 
     static List<String> ofFunctions() throws IOException {
-        return Savepoints.names("functions-");
+        List<String> names = new ArrayList<>(List.of("8da4c13-functions-checkpoint"));
+        for (String prefix : List.of("functions-", "functions-native-", "functions-checkpoint-")) {
+            names.addAll(Savepoints.names(prefix));
+        }
+        return names;
     }
 
     static List<String> ofSql() throws IOException {
@@ -203,7 +209,10 @@ class StoredSavepointTest {
                         results.get(0).stream().filter(closedLater).toList());
     }
 
-    /** This one has pieces in zstd, and rows that were removed from them. */
+    /**
+     * These have rows in zstd, some of which were removed. The native savepoints and the checkpoints are
+     * those of the GPU state backend, which in release 8da4c13 wrote RocksDB's files.
+     */
     @ParameterizedTest
     @MethodSource("ofFunctions")
     void functionsOpenWhole(String name, @TempDir Path scratch) throws Exception {
@@ -216,6 +225,16 @@ class StoredSavepointTest {
                             .set(
                                     CheckpointingOptions.FS_SMALL_FILE_THRESHOLD,
                                     MemorySize.ofMebiBytes(1));
+            if (name.contains("-native") || name.contains("-checkpoint")) {
+                // The JobManager's storage keeps all state within the metadata.
+                config.set(StateBackendOptions.STATE_BACKEND, Ledger.GPU_BACKEND)
+                        .set(CheckpointingOptions.INCREMENTAL_CHECKPOINTS, true)
+                        .set(CheckpointingOptions.CHECKPOINT_STORAGE, "jobmanager")
+                        .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, scratch.toUri().toString())
+                        .set(
+                                CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,
+                                ExternalizedCheckpointRetention.RETAIN_ON_CANCELLATION);
+            }
             Ledger ledger =
                     new Ledger(
                             LocalFlink.shared().environment(2, config).setMaxParallelism(8),
@@ -224,7 +243,12 @@ class StoredSavepointTest {
                 ledger.pay(job, 0, BEFORE - 5);
                 job.checkpoint();
                 ledger.pay(job, BEFORE - 5, BEFORE);
-                Savepoints.save(job, scratch, savepoint);
+                SavepointFormatType format =
+                        name.contains("-native") ? SavepointFormatType.NATIVE : SavepointFormatType.CANONICAL;
+                Savepoints.copy(
+                        name.contains("-checkpoint") ? job.checkpoint() : job.stopWithSavepoint(scratch, format),
+                        scratch,
+                        savepoint);
             }
         }
 
@@ -240,6 +264,7 @@ class StoredSavepointTest {
                         accounts);
         try (RunningJob job = new RunningJob(ledger.env)) {
             ledger.pay(job, BEFORE, ALL);
+            job.checkpoint();
             ledger.finish(job);
         }
 

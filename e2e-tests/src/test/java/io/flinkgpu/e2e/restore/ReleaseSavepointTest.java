@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.e2e.Savepoints;
+import io.flinkgpu.state.GpuStateBackendFactory;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RunningJob;
@@ -74,6 +75,9 @@ class ReleaseSavepointTest {
                         "items", stream ? "\"f1\":1003}" : "\"items\":\"x,z\"}",
                         "copies", "{\"shop\":\"a\",\"amount\":1}");
         Configuration config = backendOf(name);
+        if (name.endsWith("-canonical") && !name.contains("-plan-")) {
+            config.set(StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName());
+        }
         config.addAll(Savepoints.restoring(Savepoints.path(name)));
         Shops shops = new Shops(name, LocalFlink.shared().environment(2, config));
         try (RunningJob job = start(name, shops, grown)) {
@@ -100,7 +104,7 @@ class ReleaseSavepointTest {
                 .set(
                         StateBackendOptions.STATE_BACKEND,
                         name.endsWith("-native")
-                                ? "io.flinkgpu.state.GpuStateBackendFactory"
+                                ? GpuStateBackendFactory.class.getName()
                                 : "hashmap");
     }
 

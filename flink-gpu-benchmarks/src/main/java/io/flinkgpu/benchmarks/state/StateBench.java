@@ -81,7 +81,7 @@ public final class StateBench implements Callable<Integer> {
             names = "--checkpoints",
             paramLabel = "N",
             description =
-                    "Timed checkpoints. By default 31, so that they include RocksDB's compactions.")
+                    "Timed checkpoints. By default 31.")
     int checkpoints = 31;
 
     @Override

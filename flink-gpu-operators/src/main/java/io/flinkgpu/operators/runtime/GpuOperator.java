@@ -248,6 +248,9 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     public void finish() throws Exception {
         super.finish();
         StageClock.endInput();
+        if (this.<Integer>getKeyedStateBackend() instanceof TableKeyedBackend tables) {
+            tables.finish();
+        }
     }
 
     @Override

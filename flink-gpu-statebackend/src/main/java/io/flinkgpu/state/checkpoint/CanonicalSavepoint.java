@@ -6,7 +6,6 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.TableFormat;
 import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.store.KeyedSequence;
-import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceFormat;
 import io.flinkgpu.state.store.PieceId;
 import io.flinkgpu.state.store.PieceStore;
@@ -149,17 +148,8 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
 
     /** Returns the index of a chunk's first row that is in this key group or a later one. */
     private static int firstRowFrom(TieredTable table, int group) {
-        List<Piece> pieces = table.pieces();
-        int low = 0;
-        for (int high = pieces.size(); low < high; ) {
-            int middle = (low + high) >>> 1;
-            if (pieces.get(middle).id().keyGroup() < group) {
-                low = middle + 1;
-            } else {
-                high = middle;
-            }
-        }
-        return low == pieces.size() ? table.rows() : pieces.get(low).first();
+        int index = table.firstPiece(piece -> piece.id().keyGroup() >= group);
+        return index == table.pieces().size() ? table.rows() : table.pieces().get(index).first();
     }
 
     @SuppressWarnings("ArrayRecordComponent") // Never compared.
@@ -227,7 +217,7 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
                 throws IOException {
             ChunkPlacement placement = rows.get(0).table().placement();
             List<HostTable> read = new ArrayList<>();
-            placement.readPinned(rows, part -> read.addAll(part.toHost().split(PIECE_BYTES)));
+            placement.readPinned(rows, false, part -> read.addAll(part.toHost().split(PIECE_BYTES)));
             for (HostTable piece : read) {
                 long number = numbers.size();
                 numbers.add(number);

@@ -1,9 +1,10 @@
 package io.flinkgpu.state.checkpoint;
 
+import java.io.ByteArrayOutputStream;
 import java.io.Closeable;
 import java.io.FileNotFoundException;
 import java.io.IOException;
-import java.net.URI;
+import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.UUID;
@@ -12,6 +13,7 @@ import org.apache.flink.core.fs.FSDataInputStream;
 import org.apache.flink.runtime.state.StreamStateHandle;
 import org.apache.flink.runtime.state.filesystem.FileStateHandle;
 import org.apache.flink.runtime.state.memory.ByteStreamStateHandle;
+import org.apache.flink.util.IOUtils;
 import org.apache.flink.util.function.FunctionWithException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -44,7 +46,12 @@ final class CheckpointFileReader {
         return read(
                 content.manifest(),
                 "the manifest of table state",
-                in -> Manifest.read(in.readAllBytes()));
+                in -> {
+                    // Under file merging, readAllBytes stops at 8 KiB: that stream answers an empty read with -1.
+                    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+                    in.transferTo(bytes);
+                    return Manifest.read(bytes.toByteArray());
+                });
     }
 
     /**
@@ -54,15 +61,17 @@ final class CheckpointFileReader {
      */
     <T> T read(UUID file, String what, Reading<T> work) throws IOException {
         Path folder = content.localFolder();
-        if (folder != null) {
-            URI copy = folder.resolve(file.toString()).toUri();
+        Path copy = folder == null ? null : folder.resolve(file.toString());
+        if (copy != null && Files.exists(copy)) {
             try {
-                return read(
-                        new FileStateHandle(new org.apache.flink.core.fs.Path(copy), -1),
-                        what,
-                        work);
+                return read(new FileStateHandle(new org.apache.flink.core.fs.Path(copy.toUri()), -1), what, work);
             } catch (IOException e) {
+                if (openStreams.isClosed()) {
+                    throw e;
+                }
                 LOG.warn("{} Reading from checkpoint storage instead.", e.getMessage());
+                // Later checkpoints would link to it.
+                IOUtils.deleteFileQuietly(copy);
             }
         }
         StreamStateHandle handle = content.files().get(file);

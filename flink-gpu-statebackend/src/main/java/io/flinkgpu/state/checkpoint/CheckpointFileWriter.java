@@ -50,13 +50,12 @@ final class CheckpointFileWriter {
             CloseableRegistry written) {
         this.storage = storage;
         this.scope = scope;
-        this.fileBytes = settings.fileBytes();
+        this.fileBytes = settings.fileBytesIn(storage);
         this.local = local;
         this.written = written;
         this.closing =
                 new OrderedWork<>(
-                        pool,
-                        settings.threads(),
+                        pool, settings::threads,
                         file -> files.put(file.getKey(), file.getValue()));
     }
 

@@ -4,11 +4,14 @@ import io.flinkgpu.state.tier.SharedTiers;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.function.IntSupplier;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.runtime.state.CheckpointStreamFactory;
 import org.apache.flink.runtime.state.LocalRecoveryConfig;
+import org.apache.flink.runtime.state.memory.MemCheckpointStreamFactory;
 import org.apache.flink.state.rocksdb.RocksDBOptions;
 
 /**
@@ -19,7 +22,8 @@ import org.apache.flink.state.rocksdb.RocksDBOptions;
  *     being closed
  * @param fileBytes the size after which a checkpoint begins another file
  * @param interval the time in which the upload of a checkpoint should end
- * @param timeout the time after which Flink gives a checkpoint up
+ * @param confirmationWait how long after an upload has ended a later checkpoint waits to learn the
+ *     outcome of that checkpoint. Flink does not guarantee that the notification arrives.
  */
 @Internal
 public record CheckpointSettings(
@@ -27,12 +31,16 @@ public record CheckpointSettings(
         int threads,
         long fileBytes,
         Duration interval,
-        Duration timeout,
+        Duration confirmationWait,
         LocalRecoveryConfig localRecovery) {
     /** Object stores charge by request, but a file is deleted only when all of it is garbage. */
     private static final long FILE_BYTES = 64 << 20;
 
-    private static final Duration LONGEST_CONFIRMATION_WAIT = Duration.ofSeconds(10);
+    /** Without a checkpoint folder, files are in the JobManager's heap and limited to 5 MiB each. */
+    private static final long FILE_BYTES_IN_MEMORY = 1 << 20;
+
+    /** Where checkpoints do not overlap, the notification was sent before the next barrier. */
+    private static final Duration NOTIFICATION_DELAY = Duration.ofSeconds(5);
 
     /**
      * Reads the settings from Flink's options.
@@ -44,31 +52,28 @@ public record CheckpointSettings(
             ReadableConfig backend, ReadableConfig job, LocalRecoveryConfig localRecovery) {
         ConfigOption<Integer> threads = RocksDBOptions.CHECKPOINT_TRANSFER_THREAD_NUM;
         Duration timeout = job.get(CheckpointingOptions.CHECKPOINTING_TIMEOUT);
-        Duration interval =
-                job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL).orElse(timeout);
+        Duration interval = job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL).orElse(timeout);
+        boolean overlapping = job.get(CheckpointingOptions.MAX_CONCURRENT_CHECKPOINTS) > 1;
         return new CheckpointSettings(
                 backend.getOptional(CheckpointingOptions.INCREMENTAL_CHECKPOINTS).orElse(true),
                 // With a negative number, RocksDB uses a pool of the TaskManager.
-                backend.get(threads) < 0
-                        ? threads.defaultValue()
-                        : Math.max(1, backend.get(threads)),
+                backend.get(threads) < 0 ? threads.defaultValue() : Math.max(1, backend.get(threads)),
                 FILE_BYTES,
                 Collections.min(List.of(interval, timeout.dividedBy(2))),
-                timeout,
+                Collections.min(List.of(overlapping ? timeout : NOTIFICATION_DELAY, timeout.dividedBy(4))),
                 localRecovery);
     }
 
-    /**
-     * Returns how long after an upload has ended a later checkpoint waits to learn whether that
-     * checkpoint is complete. Flink does not guarantee the notification.
-     */
-    Duration confirmationWait() {
-        return Collections.min(List.of(LONGEST_CONFIRMATION_WAIT, timeout.dividedBy(4)));
+    /** Returns the size after which a checkpoint in this storage begins another file. */
+    long fileBytesIn(CheckpointStreamFactory storage) {
+        return storage instanceof MemCheckpointStreamFactory ? Math.min(fileBytes, FILE_BYTES_IN_MEMORY) : fileBytes;
     }
 
-    /** Returns how many chunks of this size one state may upload or restore at a time. */
-    int chunksInFlight(SharedTiers tiers, long chunkBytes) {
-        return (int)
-                Math.max(1, Math.min(threads, tiers.transferHeapShare() / Math.max(1, chunkBytes)));
+    /**
+     * Returns how many chunks of this size one state may upload or restore at a time. That falls as more
+     * states open.
+     */
+    IntSupplier chunksInFlight(SharedTiers tiers, long chunkBytes) {
+        return () -> (int) Math.max(1, Math.min(threads, tiers.transferHeapShare() / Math.max(1, chunkBytes)));
     }
 }

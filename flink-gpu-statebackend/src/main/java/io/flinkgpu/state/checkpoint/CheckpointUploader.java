@@ -13,6 +13,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.RunnableFuture;
+import java.util.function.IntSupplier;
 import org.apache.flink.core.fs.CloseableRegistry;
 import org.apache.flink.runtime.checkpoint.SnapshotType;
 import org.apache.flink.runtime.state.CheckpointStreamFactory;
@@ -59,7 +60,7 @@ final class CheckpointUploader {
             // The first checkpoint after a restore with NO_CLAIM is of the kind FORWARD.
             boolean full =
                     type.getSharingFilesStrategy() == SnapshotType.SharingFilesStrategy.FORWARD;
-            ledger.begin(id, upload.blobs, file -> !full && storage.couldReuseStateHandle(file));
+            ledger.begin(id, upload.blobs, settings.fileBytesIn(storage), file -> !full && storage.couldReuseStateHandle(file));
         }
         return new FutureTask<>(upload) {
             @Override
@@ -110,7 +111,12 @@ final class CheckpointUploader {
 
         void discard() {
             ledger.aborted(id);
+            // A cancel interrupts the upload's thread, and S3's and HDFS's clients would then not delete.
+            boolean interrupted = Thread.interrupted();
             IOUtils.closeQuietly(written);
+            if (interrupted) {
+                Thread.currentThread().interrupt();
+            }
         }
 
         @Override
@@ -199,11 +205,11 @@ final class CheckpointUploader {
             }
         }
 
-        private int inFlight(List<Blob> missing) {
+        private IntSupplier inFlight(List<Blob> missing) {
             return missing.stream().max(Comparator.comparingLong(Blob::bytes)).orElse(null)
                             instanceof ChunkBlob largest
                     ? settings.chunksInFlight(largest.table().placement().tiers(), largest.bytes())
-                    : settings.threads();
+                    : settings::threads;
         }
     }
 }

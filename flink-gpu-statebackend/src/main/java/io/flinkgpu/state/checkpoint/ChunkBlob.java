@@ -15,11 +15,10 @@ record ChunkBlob(TieredTable table) implements Blob {
 
     @Override
     public List<byte[]> encode() throws IOException {
+        ChunkEncoder encoder = new ChunkEncoder(table);
         List<byte[]> parts = new ArrayList<>();
         table.placement()
-                .readPinned(
-                        List.of(ChunkSelection.all(table)),
-                        rows -> parts.addAll(new ChunkEncoder(table).encode(rows)));
+                .readPinned(List.of(ChunkSelection.all(table)), encoder.usesDevice(), rows -> parts.addAll(encoder.encode(rows)));
         table.placement().metrics().bytesCheckpointed.inc(bytes());
         return parts;
     }

@@ -34,10 +34,10 @@ final class ChunkEncoder {
     private static final int HOST_BLOCK_BYTES = 256 << 10;
 
     /**
-     * An upper bound on the device memory that compressing a chunk takes, as a multiple of its
+     * An upper bound on the device memory that loading and compressing a chunk take, as a multiple of its
      * size.
      */
-    private static final int DEVICE_MEMORY_FACTOR = 8;
+    private static final int DEVICE_MEMORY_FACTOR = 9;
 
     /** The compressed blocks of all sections, back to back in pinned memory. */
     private record Packed(
@@ -55,11 +55,20 @@ final class ChunkEncoder {
     private final TieredTable table;
     private final Engine engine;
     private final GpuOptions.Compression codec;
+    private final boolean usesDevice;
 
     ChunkEncoder(TieredTable table) {
         this.table = table;
         this.engine = table.placement().engine();
         this.codec = table.placement().compression();
+        this.usesDevice =
+                engine.memory().guard().hasRoomFor(DEVICE_MEMORY_FACTOR * table.bytes())
+                        && engine.kernels().flatMap(device -> deviceCodec().filter(device::hasRoomToCompress)).isPresent();
+    }
+
+    /** Whether the device will compress the rows, if they are given to {@link #encode} there. */
+    boolean usesDevice() {
+        return usesDevice;
     }
 
     /** Returns the head and the sections, on the heap, given all the rows of the chunk. */
@@ -68,7 +77,7 @@ final class ChunkEncoder {
                 BlockPlanner.sections(table.pieces(), rows.schema().getFieldCount());
         MemoryGuard guard = engine.memory().guard();
         return engine.kernels()
-                .filter(device -> !(rows instanceof HostTable) && hasRoom(device))
+                .filter(device -> usesDevice && !(rows instanceof HostTable))
                 .flatMap(device -> guard.attempt(() -> compressOnDevice(device, rows, sections)))
                 .map(packed -> fromPinned(packed, sections))
                 .orElseGet(() -> compressOnHost(rows, sections));
@@ -80,11 +89,6 @@ final class ChunkEncoder {
             case LZ4 -> Optional.of(Codec.LZ4);
             case ZSTD -> Optional.of(Codec.ZSTD);
         };
-    }
-
-    private boolean hasRoom(KernelDevice device) {
-        return deviceCodec().filter(device::hasRoomToCompress).isPresent()
-                && engine.memory().guard().hasRoomFor(DEVICE_MEMORY_FACTOR * table.bytes());
     }
 
     private Packed compressOnDevice(

@@ -2,7 +2,6 @@ package io.flinkgpu.state.checkpoint;
 
 import java.io.FileOutputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.file.FileSystemException;
 import java.nio.file.Files;
@@ -10,7 +9,6 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.UUID;
 import org.apache.flink.runtime.state.LocalRecoveryConfig;
-import org.apache.flink.runtime.state.StreamStateHandle;
 import org.apache.flink.util.FileUtils;
 import org.apache.flink.util.function.ThrowingConsumer;
 import org.jspecify.annotations.Nullable;
@@ -57,27 +55,17 @@ final class LocalRecoveryCopy {
     }
 
     /**
-     * Adds the files that the checkpoint takes from earlier ones. Those without a copy, as after a
-     * restore on another TaskManager, are downloaded.
+     * Adds the files that the checkpoint takes from earlier ones, where those have a copy. They have none
+     * after a restore on another TaskManager, and a recovery then reads those files from storage.
      */
     void addReused(BlobLocations reused) {
         Path earlier = reused.localFolder();
-        reused.files()
-                .forEach(
-                        (file, handle) ->
-                                attempt(
-                                        own -> {
-                                            Path target = own.resolve(file.toString());
-                                            Path source =
-                                                    earlier == null
-                                                            ? null
-                                                            : earlier.resolve(file.toString());
-                                            if (source != null && Files.exists(source)) {
-                                                link(source, target);
-                                            } else {
-                                                download(handle, target);
-                                            }
-                                        }));
+        for (UUID file : reused.files().keySet()) {
+            Path source = earlier == null ? null : earlier.resolve(file.toString());
+            if (source != null && Files.exists(source)) {
+                attempt(own -> link(source, own.resolve(file.toString())));
+            }
+        }
     }
 
     private static void link(Path source, Path target) throws IOException {
@@ -86,12 +74,6 @@ final class LocalRecoveryCopy {
         } catch (FileSystemException e) {
             // Flink rotates checkpoints over its local folders, which may be on different disks.
             Files.copy(source, target);
-        }
-    }
-
-    private static void download(StreamStateHandle handle, Path target) throws IOException {
-        try (InputStream in = handle.openInputStream()) {
-            Files.copy(in, target);
         }
     }
 

@@ -8,6 +8,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Future;
+import java.util.function.IntSupplier;
 import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.function.ThrowingConsumer;
 
@@ -18,19 +19,19 @@ import org.apache.flink.util.function.ThrowingConsumer;
  */
 final class OrderedWork<T> {
     private final ExecutorService pool;
-    private final int inFlight;
+    private final IntSupplier inFlight;
     private final ThrowingConsumer<T, IOException> consumer;
     private final Deque<Future<T>> running = new ArrayDeque<>();
 
-    OrderedWork(ExecutorService pool, int inFlight, ThrowingConsumer<T, IOException> consumer) {
+    OrderedWork(ExecutorService pool, IntSupplier inFlight, ThrowingConsumer<T, IOException> consumer) {
         this.pool = pool;
         this.inFlight = inFlight;
         this.consumer = consumer;
     }
 
-    /** Starts a task, after consuming the oldest result if as many as allowed are in flight. */
+    /** Starts a task, after consuming the oldest results while as many as allowed are in flight. */
     void submit(Callable<T> task) throws IOException {
-        if (running.size() == inFlight) {
+        while (running.size() >= inFlight.getAsInt()) {
             consumeOldest();
         }
         running.add(pool.submit(task));

@@ -69,7 +69,7 @@ public final class RestoredCheckpoint {
         this.settings = settings;
         this.pool = pool;
         this.ledger = ledger;
-        OrderedWork<Part> reading = new OrderedWork<>(pool, settings.threads(), parts::add);
+        OrderedWork<Part> reading = new OrderedWork<>(pool, settings::threads, parts::add);
         for (CheckpointFileReader files : handles) {
             reading.submit(() -> new Part(files, files.readManifest()));
         }
@@ -175,7 +175,7 @@ public final class RestoredCheckpoint {
                             .sorted(Comparator.comparingLong(Extent::offset))
                             .collect(Collectors.groupingBy(Extent::file));
             OrderedWork<Map<Extent, RemovedRows>> reading =
-                    new OrderedWork<>(pool, settings.threads(), bitmaps::putAll);
+                    new OrderedWork<>(pool, settings::threads, bitmaps::putAll);
             for (Map.Entry<UUID, List<Extent>> file : byFile.entrySet()) {
                 reading.submit(
                         () ->

@@ -2,6 +2,7 @@ package io.flinkgpu.state.checkpoint;
 
 import static java.util.Objects.requireNonNull;
 
+import java.time.Duration;
 import java.util.List;
 import java.util.NavigableMap;
 import java.util.Set;
@@ -35,6 +36,7 @@ final class SharedFileLedger {
     /** A checkpoint that was neither confirmed nor aborted yet. */
     private static final class Pending {
         final List<Blob> blobs;
+        final long fileBytes;
         final Predicate<StreamStateHandle> mayReuse;
 
         /** What it takes from earlier checkpoints; null until that is decided. */
@@ -46,13 +48,14 @@ final class SharedFileLedger {
         boolean started;
         long endedAtNanos;
 
-        Pending(List<Blob> blobs, Predicate<StreamStateHandle> mayReuse) {
+        Pending(List<Blob> blobs, long fileBytes, Predicate<StreamStateHandle> mayReuse) {
             this.blobs = blobs;
+            this.fileBytes = fileBytes;
             this.mayReuse = mayReuse;
         }
     }
 
-    private final CheckpointSettings settings;
+    private Duration confirmationWait;
     private final NavigableMap<Long, Pending> pending = new TreeMap<>();
 
     /** What the next checkpoint may reuse. */
@@ -64,8 +67,8 @@ final class SharedFileLedger {
      */
     private boolean settled;
 
-    SharedFileLedger(CheckpointSettings settings) {
-        this.settings = settings;
+    SharedFileLedger(Duration confirmationWait) {
+        this.confirmationWait = confirmationWait;
     }
 
     /** Records blobs that were restored from shared files. Call it before the first checkpoint. */
@@ -76,10 +79,11 @@ final class SharedFileLedger {
     /**
      * Records a checkpoint in its synchronous phase.
      *
+     * @param fileBytes the size of its full files
      * @param mayReuse tests whether this checkpoint may refer to an earlier one's file
      */
-    synchronized void begin(long id, List<Blob> blobs, Predicate<StreamStateHandle> mayReuse) {
-        pending.put(id, new Pending(blobs, mayReuse));
+    synchronized void begin(long id, List<Blob> blobs, long fileBytes, Predicate<StreamStateHandle> mayReuse) {
+        pending.put(id, new Pending(blobs, fileBytes, mayReuse));
     }
 
     /**
@@ -114,7 +118,7 @@ final class SharedFileLedger {
                 return Long.MAX_VALUE;
             } else if (earlier.stored != null) {
                 long waited = System.nanoTime() - earlier.endedAtNanos;
-                longest = Math.max(longest, settings.confirmationWait().toNanos() - waited);
+                longest = Math.max(longest, TimeUnit.NANOSECONDS.convert(confirmationWait) - waited);
             }
         }
         return longest;
@@ -127,7 +131,7 @@ final class SharedFileLedger {
                         checkpoint.blobs, file -> checkpoint.mayReuse.test(offered.handleOf(file)));
         Set<UUID> rewritten =
                 settled
-                        ? FileRewrites.choose(checkpoint.blobs, kept, settings.fileBytes())
+                        ? FileRewrites.choose(checkpoint.blobs, kept, checkpoint.fileBytes)
                         : Set.of();
         reusable =
                 rewritten.isEmpty()
@@ -158,6 +162,12 @@ final class SharedFileLedger {
             settled = true;
         }
         pending.headMap(id, true).clear();
+        notifyAll();
+    }
+
+    /** Ends all waiting for confirmations, now and later. */
+    synchronized void stopWaiting() {
+        confirmationWait = Duration.ZERO;
         notifyAll();
     }
 

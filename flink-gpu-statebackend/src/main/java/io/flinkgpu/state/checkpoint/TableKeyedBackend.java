@@ -98,8 +98,8 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates
             throws Exception {
         this.owner = owner;
         this.opener = opener;
-        this.ledger = new SharedFileLedger(settings);
-        this.throttle = new UploadThrottle(settings, owner.backPressure());
+        this.ledger = new SharedFileLedger(settings.confirmationWait());
+        this.throttle = new UploadThrottle(settings.interval(), owner.backPressure());
         this.uploader = new CheckpointUploader(settings, pool, ledger, throttle);
         try {
             restore(restored, settings);
@@ -200,6 +200,14 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates
         return throttle.await(
                 tables.values().stream().mapToLong(CheckpointedTable::newBytes).sum(),
                 writeBehindBytes);
+    }
+
+    /**
+     * Tells the backend that the operator has finished. The task will stop taking notifications and then
+     * wait for its uploads, so those must no longer wait for a notification.
+     */
+    public void finish() {
+        ledger.stopWaiting();
     }
 
     private OperatorSnapshot takeSnapshot(boolean checkpoint) {

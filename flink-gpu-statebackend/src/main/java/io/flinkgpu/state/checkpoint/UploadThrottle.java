@@ -30,6 +30,12 @@ final class UploadThrottle {
     /** How often a waiting task checks whether it was cancelled. */
     private static final long POLL_MILLIS = 100;
 
+    /**
+     * After this time the task goes on with one batch. Flink aborts a checkpoint, and so cancels an upload
+     * that hangs, on the task's thread between batches.
+     */
+    private static final Duration LONGEST_WAIT = Duration.ofSeconds(5);
+
     /** One upload's progress. */
     final class Progress implements Resource {
         private final long startNanos = System.nanoTime();
@@ -54,13 +60,13 @@ final class UploadThrottle {
         }
     }
 
-    private final CheckpointSettings settings;
+    private final Duration interval;
     private final TimerGauge backPressure;
     private final Deque<Progress> running = new ArrayDeque<>();
     private double bytesPerNano;
 
-    UploadThrottle(CheckpointSettings settings, TimerGauge backPressure) {
-        this.settings = settings;
+    UploadThrottle(Duration interval, TimerGauge backPressure) {
+        this.interval = interval;
         this.backPressure = backPressure;
     }
 
@@ -91,7 +97,7 @@ final class UploadThrottle {
         long start = System.nanoTime();
         backPressure.markStart();
         try (Resource stage = Stage.WRITE.enter()) {
-            while (isAhead(newBytes)) {
+            while (isAhead(newBytes) && System.nanoTime() - start < LONGEST_WAIT.toNanos()) {
                 Cancellation.check();
                 wait(POLL_MILLIS);
             }
@@ -106,12 +112,8 @@ final class UploadThrottle {
 
     private boolean isAhead(long newBytes) {
         Progress upload = running.peek();
-        // Flink aborts an expired checkpoint on the task's thread, which must then be free.
         return upload != null
-                && Duration.ofNanos(System.nanoTime() - upload.startNanos)
-                                .compareTo(settings.timeout())
-                        < 0
-                && newBytes > bytesPerNano * 1e6 * settings.interval().toMillis() * 3 / 4
+                && newBytes > bytesPerNano * 1e6 * interval.toMillis() * 3 / 4
                 && newBytes > upload.storedBytes / 2;
     }
 }

@@ -1,8 +1,9 @@
 package io.flinkgpu.state.tier;
 
 import io.flinkgpu.core.table.Indexes;
-import io.flinkgpu.state.store.Piece;
+import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /** One or more selected rows of a chunk. They are read in the order of their indexes. */
@@ -18,9 +19,16 @@ public record ChunkSelection(TieredTable table, BitSet rows) {
         return rows.nextClearBit(0) >= table.rows();
     }
 
-    boolean touches(Piece piece) {
-        int next = rows.nextSetBit(piece.first());
-        return next >= 0 && next < piece.end();
+    /** Returns the indexes of the pieces that hold a selected row. */
+    List<Integer> touchedPieces() {
+        List<Integer> touched = new ArrayList<>();
+        for (int row = rows.nextSetBit(0); row >= 0; ) {
+            int selected = row;
+            int index = table.firstPiece(piece -> piece.end() > selected);
+            touched.add(index);
+            row = rows.nextSetBit(table.pieces().get(index).end());
+        }
+        return touched;
     }
 
     /** Returns the estimated size of the selected rows. */
@@ -31,10 +39,10 @@ public record ChunkSelection(TieredTable table, BitSet rows) {
     /** Returns the estimated size of the pieces or blocks that a read from disk would take. */
     long diskBytes() {
         return table.blocks() == null
-                ? table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum()
+                ? touchedPieces().stream().mapToLong(index -> table.pieces().get(index).bytes()).sum()
                 : Math.min(
                         table.bytes(),
-                        bytes() + (long) rows.cardinality() * RowBlockFile.BLOCK_BYTES);
+                        bytes() + (long) rows.cardinality() * RowBlockFile.PLAIN_BLOCK_BYTES);
     }
 
     public int[] indexes() {

@@ -55,10 +55,13 @@ final class DiskReader implements Resource {
     private final ChunkPlacement placement;
     private final StateHelperPool helpers;
     private final Iterator<Load> loads;
+    private final boolean usesDevice;
     private final Deque<CompletableFuture<Opened>> opening = new ArrayDeque<>();
     private final Deque<Filling> filling = new ArrayDeque<>();
 
-    DiskReader(ChunkPlacement placement, List<Load> loads) {
+    /** Without {@code usesDevice}, all loads stay on the heap. */
+    DiskReader(ChunkPlacement placement, List<Load> loads, boolean usesDevice) {
+        this.usesDevice = usesDevice;
         this.placement = placement;
         this.helpers = placement.tiers().helpers();
         this.loads = loads.iterator();
@@ -109,17 +112,11 @@ final class DiskReader implements Resource {
     private List<Read> pieceReads(ChunkSelection selection) {
         DiskTier disk = placement.disk();
         List<Read> reads = new ArrayList<>();
-        List<Piece> pieces = selection.table().pieces();
-        for (int index = 0; index < pieces.size(); index++) {
-            Piece piece = pieces.get(index);
-            if (selection.touches(piece)) {
-                BitSet wanted = selection.rows().get(piece.first(), piece.end());
-                Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
-                reads.add(
-                        new Read(
-                                () -> disk.open(piece.id(), sealed.get()).filter(wanted),
-                                piece.bytes()));
-            }
+        for (int index : selection.touchedPieces()) {
+            Piece piece = selection.table().pieces().get(index);
+            BitSet wanted = selection.rows().get(piece.first(), piece.end());
+            Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
+            reads.add(new Read(() -> disk.open(piece.id(), sealed.get()).filter(wanted), piece.bytes()));
         }
         return reads;
     }
@@ -150,7 +147,7 @@ final class DiskReader implements Resource {
         BounceBuffers buffers = placement.tiers().bounceBuffers();
         // Allocate on the device first, since making room there may need a bounce buffer too.
         ChunkImage image =
-                load.keep() || layout.size() >= buffers.size() / MIN_COPY_DIVISOR
+                load.keep() || (usesDevice && layout.size() >= buffers.size() / MIN_COPY_DIVISOR)
                         ? placement.allocate(layout).orElse(null)
                         : null;
         if (image == null) {

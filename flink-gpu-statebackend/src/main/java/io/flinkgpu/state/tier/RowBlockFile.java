@@ -12,34 +12,38 @@ import io.flinkgpu.state.store.StateCodec;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.file.Path;
-import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntFunction;
 import java.util.zip.CRC32C;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A chunk in a local file from which single rows are cheap to read. Each piece is cut into blocks
- * of about 4 KiB, and a row costs one read of its block. A block is a CRC-32C, and then a {@link
+ * A chunk in a local file from which single rows are cheap to read. Each piece is cut into blocks of a few KiB, and a row costs one read of its block. A block is a CRC-32C, and then a {@link
  * StateCodec} frame of {@link RowBytes}.
  *
  * <p>Its {@link TieredTable} owns it, and closing deletes the file. Any thread may read it.
  */
 final class RowBlockFile implements Resource {
     /** The approximate size of a block before compression, unless it is one larger row. */
-    static final int BLOCK_BYTES = 4 << 10;
+    private static final int COMPRESSED_BLOCK_BYTES = 4 << 10;
+
+    /** Smaller blocks are quicker to read, but each takes four bytes of heap. */
+    static final int PLAIN_BLOCK_BYTES = 2 << 10;
 
     /**
-     * The blocks of one piece, back to back.
+     * Where the blocks of one piece are.
      *
      * @param starts the offset of each block, followed by the end of the last one
      */
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
-    record Blocks(byte[] bytes, int[] starts) {}
+    record Directory(int rowsPerBlock, int[] starts) {}
+
+    /** The blocks of one piece, back to back. */
+    record Blocks(ByteBuffer bytes, Directory directory) {}
 
     private final SpillFile file;
     private final List<Piece> pieces;
-    private final int[][] starts;
+    private final Directory[] directories;
     private final RowType schema;
     private final RowBytes format;
 
@@ -50,60 +54,59 @@ final class RowBlockFile implements Resource {
             RowType schema,
             IntFunction<Blocks> blocks,
             StateMetrics metrics) {
-        int[][] written = new int[pieces.size()][];
+        Directory[] written = new Directory[pieces.size()];
         this.file =
                 SpillFile.write(
                         folder,
                         pieces.size(),
                         piece -> {
                             Blocks next = blocks.apply(piece);
-                            written[piece] = next.starts();
+                            written[piece] = next.directory();
                             return next.bytes();
                         },
                         metrics,
                         Tier.STORED);
         this.pieces = pieces;
-        this.starts = written;
+        this.directories = written;
         this.schema = schema;
         this.format = new RowBytes(schema);
     }
 
-    private static int rowsPerBlock(Piece piece) {
-        return (int)
-                Math.max(
-                        1,
-                        (long) BLOCK_BYTES * piece.rows() / Math.max(BLOCK_BYTES, piece.bytes()));
+    /** Cuts a piece of a chunk into blocks. Any thread may call this. */
+    static Blocks seal(HostTable chunk, Piece piece, GpuOptions.Compression codec) {
+        if (codec != GpuOptions.Compression.NONE) {
+            // Compression is most of a block's cost, so it must save a quarter of the first one.
+            int step = rowsPerBlock(piece, COMPRESSED_BLOCK_BYTES);
+            HostTable sample = chunk.view(piece.first(), piece.first() + step);
+            if (encode(sample, step, codec).bytes().limit() <= RowBytes.maxBytes(sample) * 3 / 4) {
+                return encode(chunk.view(piece.first(), piece.end()), step, codec);
+            }
+        }
+        return encode(
+                chunk.view(piece.first(), piece.end()), rowsPerBlock(piece, PLAIN_BLOCK_BYTES), GpuOptions.Compression.NONE);
     }
 
-    /** Cuts a piece of a chunk into blocks, and compresses them. Any thread may call this. */
-    static Blocks seal(HostTable chunk, Piece piece, GpuOptions.Compression wanted) {
-        HostTable rows = chunk.view(piece.first(), piece.end());
+    private static int rowsPerBlock(Piece piece, long blockBytes) {
+        return (int) Math.max(1, blockBytes * piece.rows() / Math.max(blockBytes, piece.bytes()));
+    }
+
+    private static Blocks encode(HostTable rows, int step, GpuOptions.Compression codec) {
         HostColumn all = rows.asColumn();
         RowBytes format = new RowBytes(rows.schema());
-        int step = rowsPerBlock(piece);
-        int[] starts = new int[(piece.rows() + step - 1) / step + 1];
+        int[] starts = new int[(rows.rowCount() + step - 1) / step + 1];
         long headers = (long) starts.length * (Integer.BYTES + StateCodec.FRAME_HEADER_BYTES);
-        ByteBuffer out =
-                ByteBuffer.allocate(Math.toIntExact(RowBytes.maxBytes(rows) + headers))
-                        .order(LITTLE_ENDIAN);
-        GpuOptions.Compression codec = wanted;
+        ByteBuffer out = ByteBuffer.allocate(Math.toIntExact(RowBytes.maxBytes(rows) + headers)).order(LITTLE_ENDIAN);
         for (int block = 0; block + 1 < starts.length; block++) {
             int frame = starts[block] + Integer.BYTES;
             out.position(frame + StateCodec.FRAME_HEADER_BYTES);
-            for (int row = block * step; row < Math.min((block + 1) * step, piece.rows()); row++) {
+            for (int row = block * step; row < Math.min((block + 1) * step, rows.rowCount()); row++) {
                 format.writeRow(all, row, out);
             }
-            int rawBytes = out.position() - frame;
             StateCodec.frameInPlace(codec, out, frame);
             out.putInt(starts[block], checksum(out.array(), frame, out.position()));
             starts[block + 1] = out.position();
-            // Compression is most of a block's cost. If it saves less than a quarter of the first
-            // block, the others are stored as they are.
-            if (block == 0 && out.position() - frame > rawBytes - rawBytes / 4) {
-                codec = GpuOptions.Compression.NONE;
-            }
         }
-        return new Blocks(Arrays.copyOf(out.array(), out.position()), starts);
+        return new Blocks(out.flip(), new Directory(step, starts));
     }
 
     private static int checksum(byte[] bytes, int from, int to) {
@@ -147,7 +150,7 @@ final class RowBlockFile implements Resource {
         }
 
         private void readAdjacentBlocks(Piece piece, int index) throws IOException {
-            int step = rowsPerBlock(piece);
+            int step = directories[index].rowsPerBlock();
             int first = (rows[next] - piece.first()) / step;
             int last = first;
             for (int at = next; at < rows.length && rows[at] < piece.end(); at++) {
@@ -157,7 +160,7 @@ final class RowBlockFile implements Resource {
                 }
                 last = block;
             }
-            int[] offsets = starts[index];
+            int[] offsets = directories[index].starts();
             int length = offsets[last + 1] - offsets[first];
             if (buffer.length < length) {
                 buffer = new byte[Math.max(length, 2 * buffer.length)];

@@ -40,6 +40,8 @@ public final class RowReader implements Resource {
     public enum AfterRead {
         /** It stays where it is, since its rows are read for the last time. */
         LEAVE,
+        /** It stays where it is, and its rows are returned on the heap without using the device. */
+        LEAVE_OFF_DEVICE,
         /** It moves to a higher tier if it is read often. */
         PROMOTE
     }
@@ -74,7 +76,7 @@ public final class RowReader implements Resource {
         if (onDisk.isEmpty()) {
             return null;
         } else if (disk == null) {
-            disk = new DiskReader(placement, onDisk.stream().map(Planned::load).toList());
+            disk = new DiskReader(placement, onDisk.stream().map(Planned::load).toList(), usesDevice());
         }
         Planned planned = onDisk.remove();
         ChunkImage image = disk.next();
@@ -117,11 +119,15 @@ public final class RowReader implements Resource {
         }
     }
 
+    private boolean usesDevice() {
+        return afterwards != AfterRead.LEAVE_OFF_DEVICE;
+    }
+
     private GpuTable fromPinned(ChunkSelection selection, ChunkImage image) {
         boolean keep = isPromoted(selection, selection.table().bytes());
         // Copying the whole chunk to the device costs less than gathering a quarter of it here.
         Optional<ChunkImage> uploaded =
-                keep || selection.rows().cardinality() >= selection.table().rows() / 4
+                keep || (usesDevice() && selection.rows().cardinality() >= selection.table().rows() / 4)
                         ? placement.toDevice(image)
                         : Optional.empty();
         if (uploaded.isEmpty()) {
@@ -163,7 +169,7 @@ public final class RowReader implements Resource {
                 && selection
                         .table()
                         .recordReadAndCheckPromotion(
-                                selection.rows().cardinality(), readBytes, tiers.device());
+                                selection.rows().cardinality(), readBytes, tiers);
     }
 
     /** Reads the selected rows, and hands the image over to the chunk as its copy in memory. */

@@ -98,10 +98,13 @@ public final class SharedTiers implements Resource, Spiller {
         }
     }
 
-    /** Returns the heap that one state may take for the chunks that it uploads or restores. */
+    /**
+     * Returns the size of the chunks that one state may have on the heap while it uploads or restores
+     * them. Compressing on the host can take three times as much.
+     */
     public long transferHeapShare() {
         synchronized (OPEN) {
-            return Runtime.getRuntime().maxMemory() / 4 / Math.max(1, references);
+            return Runtime.getRuntime().maxMemory() / 8 / Math.max(1, references);
         }
     }
 

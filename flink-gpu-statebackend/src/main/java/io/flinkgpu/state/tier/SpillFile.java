@@ -1,12 +1,13 @@
 package io.flinkgpu.state.tier;
 
 import io.flinkgpu.core.resource.Resource;
+import java.io.EOFException;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.io.RandomAccessFile;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.UUID;
 import java.util.function.IntFunction;
@@ -25,6 +26,9 @@ final class SpillFile implements Resource {
         void read(int piece, int offset, byte[] target, int length) throws IOException;
     }
 
+    /** The JDK keeps a direct buffer for each thread, of the size of its largest read. */
+    private static final int READ_BYTES = 128 << 10;
+
     private final Path path;
 
     /** The offset of each record, followed by the end of the last one. */
@@ -41,23 +45,24 @@ final class SpillFile implements Resource {
     }
 
     /**
-     * Writes the records to a new file in order, each as soon as the function returns it.
+     * Writes the records to a new file in order, each as soon as the function returns it. A record is
+     * an array up to the limit of the buffer that wraps it.
      *
      * @param tier the tier in whose metrics the file counts
      */
     static SpillFile write(
-            Path folder, int pieces, IntFunction<byte[]> records, StateMetrics metrics, Tier tier) {
+            Path folder, int pieces, IntFunction<ByteBuffer> records, StateMetrics metrics, Tier tier) {
         Path path = newPath(folder);
         long[] starts = new long[pieces + 1];
-        // A FileChannel would be closed by an interrupt, and takes direct memory for each thread.
+        // Any task's thread may write, and an interrupt would close a FileChannel.
         try (OutputStream out = new FileOutputStream(path.toFile())) {
             for (int piece = 0; piece < pieces; piece++) {
-                byte[] bytes = records.apply(piece);
+                ByteBuffer bytes = records.apply(piece);
                 long start = System.nanoTime();
-                out.write(bytes);
+                out.write(bytes.array(), 0, bytes.limit());
                 metrics.disk.inc(System.nanoTime() - start);
-                metrics.bytesToDisk.inc(bytes.length);
-                starts[piece + 1] = starts[piece] + bytes.length;
+                metrics.bytesToDisk.inc(bytes.limit());
+                starts[piece + 1] = starts[piece] + bytes.limit();
             }
         } catch (IOException e) {
             IOUtils.deleteFileQuietly(path);
@@ -83,12 +88,11 @@ final class SpillFile implements Resource {
     <T> T withReader(FunctionWithException<RecordReader, T, IOException> work) {
         // The nanoseconds and the bytes. The metrics are shared by all threads, and a read is tiny.
         long[] spent = new long[2];
-        try (RandomAccessFile in = new RandomAccessFile(path.toFile(), "r")) {
+        try (FileChannel in = FileChannel.open(path)) {
             return work.apply(
                     (piece, offset, target, length) -> {
                         long start = System.nanoTime();
-                        in.seek(starts[piece] + offset);
-                        in.readFully(target, 0, length);
+                        readFully(in, starts[piece] + offset, target, length);
                         spent[0] += System.nanoTime() - start;
                         spent[1] += length;
                     });
@@ -97,6 +101,16 @@ final class SpillFile implements Resource {
         } finally {
             metrics.disk.inc(spent[0]);
             metrics.bytesFromDisk.inc(spent[1]);
+        }
+    }
+
+    private static void readFully(FileChannel in, long position, byte[] target, int length) throws IOException {
+        for (int done = 0; done < length; ) {
+            int count = in.read(ByteBuffer.wrap(target, done, Math.min(READ_BYTES, length - done)), position + done);
+            if (count < 0) {
+                throw new EOFException("It is damaged: it is cut short");
+            }
+            done += count;
         }
     }
 

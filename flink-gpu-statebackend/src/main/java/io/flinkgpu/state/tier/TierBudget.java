@@ -18,6 +18,7 @@ public final class TierBudget {
     private final Set<ResidentCopy> copies = new LinkedHashSet<>();
     private long used;
     private long peak;
+    private long admitted;
 
     /** The part of {@code used} that cannot be evicted. */
     private long fixed;
@@ -38,6 +39,11 @@ public final class TierBudget {
         return peak;
     }
 
+    /** Returns the sum of all reservations so far. */
+    synchronized long admitted() {
+        return admitted;
+    }
+
     /**
      * Reserves bytes until the result is closed, and evicts copies to make room. Returns empty if
      * not enough can be evicted.
@@ -49,6 +55,7 @@ public final class TierBudget {
                     return Optional.empty();
                 } else if (bytes <= limit - used) {
                     used += bytes;
+                    admitted += bytes;
                     peak = Math.max(peak, used);
                     return Optional.of(() -> release(bytes));
                 }

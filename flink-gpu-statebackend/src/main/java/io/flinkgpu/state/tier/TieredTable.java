@@ -4,6 +4,7 @@ import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.state.store.Piece;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
@@ -32,12 +33,13 @@ public final class TieredTable implements Resource {
     private boolean closed;
 
     /**
-     * The rows and bytes read from lower tiers since the last promotion. Only the task's thread
-     * counts them.
+     * The rows and bytes read from lower tiers since the last promotion, or since the memory tiers had
+     * taken in {@code countedSince} bytes. Only the task's thread counts them.
      */
     private long rowsRead;
 
     private long bytesRead;
+    private long countedSince;
 
     TieredTable(ChunkPlacement placement, List<Piece> pieces) {
         this.placement = placement;
@@ -47,6 +49,23 @@ public final class TieredTable implements Resource {
 
     public List<Piece> pieces() {
         return pieces;
+    }
+
+    /**
+     * Returns the index of the first piece that passes a test, which all later ones must pass too, or the
+     * number of pieces if none does.
+     */
+    public int firstPiece(Predicate<Piece> test) {
+        int low = 0;
+        for (int high = pieces.size(); low < high; ) {
+            int middle = (low + high) >>> 1;
+            if (test.test(pieces.get(middle))) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
+        }
+        return low;
     }
 
     public int rows() {
@@ -89,16 +108,26 @@ public final class TieredTable implements Resource {
     }
 
     /**
-     * Records a read from a tier below the device, and returns whether the table should be
-     * promoted. It should once a quarter of its rows were read, or once half of its bytes were read
-     * and it fits on the device without an eviction.
+     * Records a read from a tier below the device, and returns whether the table should be promoted.
+     * It should once a quarter of its rows were read, or once half of its bytes were read while the
+     * device has room to spare.
+     *
+     * <p>Reads are forgotten when the memory tiers have turned over, since a promoted table would have
+     * been evicted by then. Otherwise random keys would promote every table sooner or later.
      */
-    boolean recordReadAndCheckPromotion(int rows, long readBytes, TierBudget device) {
+    boolean recordReadAndCheckPromotion(int rows, long readBytes, SharedTiers tiers) {
+        TierBudget device = tiers.device();
+        long admitted = Math.max(device.admitted(), tiers.host().admitted());
+        if (admitted - countedSince > device.limit() + tiers.host().limit()) {
+            countedSince = admitted;
+            rowsRead = 0;
+            bytesRead = 0;
+        }
         rowsRead += rows;
         bytesRead += readBytes;
         boolean earned =
                 rowsRead >= rows() / 4
-                        || (bytesRead >= bytes / 2 && bytes <= device.limit() - device.used());
+                        || (bytesRead >= bytes / 2 && bytes <= device.limit() - device.limit() / 4 - device.used());
         if (earned) {
             rowsRead = 0;
             bytesRead = 0;

@@ -14,7 +14,6 @@ import org.apache.flink.runtime.state.CheckpointStreamFactory;
 import org.apache.flink.runtime.state.CheckpointedStateScope;
 import org.apache.flink.runtime.state.StreamStateHandle;
 import org.apache.flink.runtime.state.filesystem.FsCheckpointStreamFactory;
-import org.apache.flink.runtime.state.memory.MemCheckpointStreamFactory;
 
 /** Flink's own checkpoint storage in a folder, whose streams call a hook that may fail or block. */
 public final class FaultyStorage {
@@ -46,7 +45,18 @@ public final class FaultyStorage {
                         root.suffix("/shared"),
                         inlineBytes,
                         4096);
-        return new MemCheckpointStreamFactory(0) {
+        return new CheckpointStreamFactory() {
+            @Override
+            public boolean canFastDuplicate(StreamStateHandle handle, CheckpointedStateScope scope) throws IOException {
+                return real.canFastDuplicate(handle, scope);
+            }
+
+            @Override
+            public List<StreamStateHandle> duplicate(List<StreamStateHandle> handles, CheckpointedStateScope scope)
+                    throws IOException {
+                return real.duplicate(handles, scope);
+            }
+
             @Override
             public CheckpointStateOutputStream createCheckpointStateOutputStream(
                     CheckpointedStateScope scope) throws IOException {

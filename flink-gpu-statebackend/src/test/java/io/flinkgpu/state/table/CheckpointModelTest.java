@@ -257,7 +257,7 @@ class CheckpointModelTest {
                                             new JobVertexID(),
                                             0))
                             : LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED;
-            // With a timeout of zero no upload waits for another, so one thread can run them all.
+            // No upload waits for a confirmation, so one thread can take all steps.
             CheckpointSettings settings =
                     new CheckpointSettings(
                             !model.data.oneIn(8),

@@ -131,7 +131,27 @@ class SharedTiersTest {
 
             assertThat(metrics.indexFileBytes.get()).isPositive();
             assertThat(metrics.bytesFromDisk.getCount() - before)
-                    .isBetween(100 * 300L, 100 * 5000L);
+                    .isBetween(100 * 300L, 100 * 2500L);
+        }
+    }
+
+    @Test
+    void scatteredReadsDoNotPromoteAChunkThatWouldBeEvictedBeforeItsNextRead() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, Subtask.Backend.GPU, "120k", "0", "64k").open(Items.TEXTS::open)) {
+            StateMetrics metrics = subtask.state.metrics();
+            fill(subtask.state, 4);
+            for (int key = 0; key < 30; key++) {
+                subtask.state.append(Items.texts(keysOf(4 + key), TEXT));
+                Items.assertHolds(subtask.state, Items.keys(key, key + 1), TEXT);
+            }
+            assertThat(metrics.bytesFromDisk.getCount()).isBetween(30L * TEXT, 30L * 2500);
+
+            // Without new chunks, the same reads make it worth keeping.
+            Items.keys(0, 30).forEach(key -> Items.find(subtask.state, List.of(key)));
+            long read = metrics.bytesFromDisk.getCount();
+            Items.assertHolds(subtask.state, keysOf(0), TEXT);
+            assertThat(metrics.bytesFromDisk.getCount()).isEqualTo(read);
         }
     }
 
