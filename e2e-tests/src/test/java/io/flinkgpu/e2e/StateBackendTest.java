@@ -180,7 +180,10 @@ class StateBackendTest {
     @Test
     void mergedFilesAreReusedAndRestored() throws Exception {
         Configuration config = configuration().set(CheckpointingOptions.FILE_MERGING_ENABLED, true);
-        Ledger ledger = new Ledger(LocalFlink.shared().environment(1, config).setMaxParallelism(1500), ACCOUNTS);
+        Ledger ledger =
+                new Ledger(
+                        LocalFlink.shared().environment(1, config).setMaxParallelism(1500),
+                        ACCOUNTS);
         String checkpoint;
         try (RunningJob job = new RunningJob(ledger.env)) {
             ledger.pay(job, 0, 2 * STEP);
@@ -190,10 +193,14 @@ class StateBackendTest {
             long uploaded = job.counter("numBytesCheckpointed");
             ledger.pay(job, 2 * STEP + 10, 2 * STEP + 20);
             checkpoint = job.checkpoint();
-            assertThat(job.counter("numBytesCheckpointed")).isBetween(uploaded + 1, uploaded * 3 / 2);
+            assertThat(job.counter("numBytesCheckpointed"))
+                    .isBetween(uploaded + 1, uploaded * 3 / 2);
         }
         config.set(StateRecoveryOptions.SAVEPOINT_PATH, checkpoint);
-        ledger = new Ledger(LocalFlink.shared().environment(2, config).setMaxParallelism(1500), ACCOUNTS);
+        ledger =
+                new Ledger(
+                        LocalFlink.shared().environment(2, config).setMaxParallelism(1500),
+                        ACCOUNTS);
         try (RunningJob job = new RunningJob(ledger.env)) {
             ledger.pay(job, 2 * STEP + 20, 3 * STEP);
             ledger.finish(job);

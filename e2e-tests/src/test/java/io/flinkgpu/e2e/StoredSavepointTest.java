@@ -210,8 +210,9 @@ class StoredSavepointTest {
     }
 
     /**
-     * These have rows in zstd, some of which were removed. The native savepoints and the checkpoints are
-     * those of the GPU state backend, which in release 8da4c13 wrote RocksDB's files.
+     * These have rows in zstd, some of which were removed. The native savepoints and the
+     * checkpoints are those of the GPU state backend, which in release 8da4c13 wrote RocksDB's
+     * files.
      */
     @ParameterizedTest
     @MethodSource("ofFunctions")
@@ -244,9 +245,13 @@ class StoredSavepointTest {
                 job.checkpoint();
                 ledger.pay(job, BEFORE - 5, BEFORE);
                 SavepointFormatType format =
-                        name.contains("-native") ? SavepointFormatType.NATIVE : SavepointFormatType.CANONICAL;
+                        name.contains("-native")
+                                ? SavepointFormatType.NATIVE
+                                : SavepointFormatType.CANONICAL;
                 Savepoints.copy(
-                        name.contains("-checkpoint") ? job.checkpoint() : job.stopWithSavepoint(scratch, format),
+                        name.contains("-checkpoint")
+                                ? job.checkpoint()
+                                : job.stopWithSavepoint(scratch, format),
                         scratch,
                         savepoint);
             }

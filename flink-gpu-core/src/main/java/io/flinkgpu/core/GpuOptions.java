@@ -231,10 +231,9 @@ public final class GpuOptions {
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(128))
                     .withDescription(
-                            "How much new state a subtask may hold before it writes it"
-                                    + " to RocksDB. A checkpoint writes the rest. A smaller value"
-                                    + " shortens checkpoints, and a larger one avoids writing"
-                                    + " short-lived state.");
+                            "How much new state a subtask may always add before a slow checkpoint"
+                                + " upload holds it up. Under the rocksdb and forst backends, how"
+                                + " much it may hold before it writes to them.");
 
     public static final ConfigOption<String> PYTHON_EXECUTABLE =
             ConfigOptions.key("gpu.python.executable")

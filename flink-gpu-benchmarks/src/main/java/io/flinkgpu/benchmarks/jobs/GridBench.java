@@ -121,6 +121,13 @@ public abstract class GridBench implements Callable<Integer> {
     @Nullable Integer seconds;
 
     @CommandLine.Option(
+            names = "--seconds-of",
+            paramLabel = "QUERY=N",
+            split = ",",
+            description = "Overrides --seconds for one query, with --exactly-once.")
+    Map<String, Long> secondsOf = new HashMap<>();
+
+    @CommandLine.Option(
             names = "--broker-folder",
             paramLabel = "FOLDER",
             description =
@@ -136,11 +143,11 @@ public abstract class GridBench implements Callable<Integer> {
         checkArgument(
                 comparedEvents > 0
                         && (seconds == null || seconds > 0)
-                        && Stream.of(eventsOf, stockEventsOf)
+                        && Stream.of(eventsOf, stockEventsOf, secondsOf)
                                 .flatMap(counts -> counts.values().stream())
                                 .allMatch(count -> count > 0),
-                "--compared-events, --events-of, --stock-events-of and --seconds need positive"
-                        + " numbers.");
+                "--compared-events, --events-of, --stock-events-of, --seconds and --seconds-of need"
+                        + " positive numbers.");
         List<Engine> engines =
                 grid.settings().stream().map(CommandSettings::startEngine).distinct().toList();
         WorkloadOptions.EventCounts size = workload.sizeFor(engines, grid.exactlyOnce);
@@ -177,7 +184,13 @@ public abstract class GridBench implements Callable<Integer> {
                                     compared,
                                     workload.runs,
                                     Duration.ofSeconds(requireNonNullElse(seconds, 20)),
-                                    Duration.ofSeconds(requireNonNullElse(seconds, 0))),
+                                    query ->
+                                            Duration.ofSeconds(
+                                                    secondsOf.getOrDefault(
+                                                            query.toString(),
+                                                            (long)
+                                                                    requireNonNullElse(
+                                                                            seconds, 0)))),
                             store,
                             report,
                             progress);

@@ -15,6 +15,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.OptionalDouble;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.MemorySize;
@@ -69,7 +70,7 @@ final class RunSeries {
             long comparedEvents,
             int runs,
             Duration steadyTime,
-            Duration minTime) {}
+            Function<BenchQuery, Duration> minTime) {}
 
     private final Instant start = Instant.now();
     private final Run.Hardware device;
@@ -270,7 +271,7 @@ final class RunSeries {
         private TimedRun time(BenchQuery query, Run.Setup setup, long events) throws Exception {
             progress.next(query + " on " + describe(setup));
             cluster.deleteCheckpoints();
-            Duration minTime = setup.isStock() ? Duration.ZERO : parameters.minTime();
+            Duration minTime = setup.isStock() ? Duration.ZERO : parameters.minTime().apply(query);
             QueryJobs each = new QueryJobs(cluster, query, setup);
             SteadyLoad.LatencyResult steady =
                     setup.rate() > 0

@@ -72,8 +72,8 @@ record CheckpointBench(Configuration options, Path folder, long stateBytes, int 
                 int[] sample = onePercent(keys, 0);
                 job.verify(sample, id -> versions[id]);
                 report.line(
-                        "Restored in %.1f s, from submission until all tasks run, which is %,.0f MiB of"
-                                + " state a second. %,d random keys then had their latest rows.",
+                        "Restored in %.1f s, from submission until all tasks run, which is %,.0f"
+                            + " MiB of state a second. %,d random keys then had their latest rows.",
                         seconds, stateBytes / MIB / seconds, sample.length);
             }
         }

@@ -80,8 +80,7 @@ public final class StateBench implements Callable<Integer> {
     @CommandLine.Option(
             names = "--checkpoints",
             paramLabel = "N",
-            description =
-                    "Timed checkpoints. By default 31.")
+            description = "Timed checkpoints. By default 31.")
     int checkpoints = 31;
 
     @Override

@@ -112,7 +112,7 @@ final class BlockPlanner {
     }
 
     private void addRange(int buffer, int from, int to, List<ChunkFormat.Block> blocks) {
-        for (long at = from - from % ALIGNMENT; from < to && at < to; at += blockBytes) {
+        for (long at = (long) from - from % ALIGNMENT; from < to && at < to; at += blockBytes) {
             blocks.add(
                     new ChunkFormat.Block(buffer, (int) at, (int) Math.min(blockBytes, to - at)));
         }

@@ -217,7 +217,8 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
                 throws IOException {
             ChunkPlacement placement = rows.get(0).table().placement();
             List<HostTable> read = new ArrayList<>();
-            placement.readPinned(rows, false, part -> read.addAll(part.toHost().split(PIECE_BYTES)));
+            placement.readPinned(
+                    rows, false, part -> read.addAll(part.toHost().split(PIECE_BYTES)));
             for (HostTable piece : read) {
                 long number = numbers.size();
                 numbers.add(number);

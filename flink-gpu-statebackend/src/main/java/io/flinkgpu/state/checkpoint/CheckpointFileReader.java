@@ -47,7 +47,8 @@ final class CheckpointFileReader {
                 content.manifest(),
                 "the manifest of table state",
                 in -> {
-                    // Under file merging, readAllBytes stops at 8 KiB: that stream answers an empty read with -1.
+                    // Under file merging, readAllBytes stops at 8 KiB: that stream answers an empty
+                    // read with -1.
                     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
                     in.transferTo(bytes);
                     return Manifest.read(bytes.toByteArray());
@@ -64,7 +65,10 @@ final class CheckpointFileReader {
         Path copy = folder == null ? null : folder.resolve(file.toString());
         if (copy != null && Files.exists(copy)) {
             try {
-                return read(new FileStateHandle(new org.apache.flink.core.fs.Path(copy.toUri()), -1), what, work);
+                return read(
+                        new FileStateHandle(new org.apache.flink.core.fs.Path(copy.toUri()), -1),
+                        what,
+                        work);
             } catch (IOException e) {
                 if (openStreams.isClosed()) {
                     throw e;

@@ -55,8 +55,7 @@ final class CheckpointFileWriter {
         this.written = written;
         this.closing =
                 new OrderedWork<>(
-                        pool, settings::threads,
-                        file -> files.put(file.getKey(), file.getValue()));
+                        pool, settings::threads, file -> files.put(file.getKey(), file.getValue()));
     }
 
     /** Appends the parts of a blob, and returns where it is. */

@@ -36,7 +36,9 @@ public record CheckpointSettings(
     /** Object stores charge by request, but a file is deleted only when all of it is garbage. */
     private static final long FILE_BYTES = 64 << 20;
 
-    /** Without a checkpoint folder, files are in the JobManager's heap and limited to 5 MiB each. */
+    /**
+     * Without a checkpoint folder, files are in the JobManager's heap and limited to 5 MiB each.
+     */
     private static final long FILE_BYTES_IN_MEMORY = 1 << 20;
 
     /** Where checkpoints do not overlap, the notification was sent before the next barrier. */
@@ -52,28 +54,40 @@ public record CheckpointSettings(
             ReadableConfig backend, ReadableConfig job, LocalRecoveryConfig localRecovery) {
         ConfigOption<Integer> threads = RocksDBOptions.CHECKPOINT_TRANSFER_THREAD_NUM;
         Duration timeout = job.get(CheckpointingOptions.CHECKPOINTING_TIMEOUT);
-        Duration interval = job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL).orElse(timeout);
+        Duration interval =
+                job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL).orElse(timeout);
         boolean overlapping = job.get(CheckpointingOptions.MAX_CONCURRENT_CHECKPOINTS) > 1;
         return new CheckpointSettings(
                 backend.getOptional(CheckpointingOptions.INCREMENTAL_CHECKPOINTS).orElse(true),
                 // With a negative number, RocksDB uses a pool of the TaskManager.
-                backend.get(threads) < 0 ? threads.defaultValue() : Math.max(1, backend.get(threads)),
+                backend.get(threads) < 0
+                        ? threads.defaultValue()
+                        : Math.max(1, backend.get(threads)),
                 FILE_BYTES,
                 Collections.min(List.of(interval, timeout.dividedBy(2))),
-                Collections.min(List.of(overlapping ? timeout : NOTIFICATION_DELAY, timeout.dividedBy(4))),
+                Collections.min(
+                        List.of(overlapping ? timeout : NOTIFICATION_DELAY, timeout.dividedBy(4))),
                 localRecovery);
     }
 
     /** Returns the size after which a checkpoint in this storage begins another file. */
     long fileBytesIn(CheckpointStreamFactory storage) {
-        return storage instanceof MemCheckpointStreamFactory ? Math.min(fileBytes, FILE_BYTES_IN_MEMORY) : fileBytes;
+        return storage instanceof MemCheckpointStreamFactory
+                ? Math.min(fileBytes, FILE_BYTES_IN_MEMORY)
+                : fileBytes;
     }
 
     /**
-     * Returns how many chunks of this size one state may upload or restore at a time. That falls as more
-     * states open.
+     * Returns how many chunks of this size one state may upload or restore at a time. That falls as
+     * more states open.
      */
     IntSupplier chunksInFlight(SharedTiers tiers, long chunkBytes) {
-        return () -> (int) Math.max(1, Math.min(threads, tiers.transferHeapShare() / Math.max(1, chunkBytes)));
+        return () ->
+                (int)
+                        Math.max(
+                                1,
+                                Math.min(
+                                        threads,
+                                        tiers.transferHeapShare() / Math.max(1, chunkBytes)));
     }
 }

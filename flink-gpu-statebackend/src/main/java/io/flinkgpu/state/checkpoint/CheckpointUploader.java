@@ -60,7 +60,11 @@ final class CheckpointUploader {
             // The first checkpoint after a restore with NO_CLAIM is of the kind FORWARD.
             boolean full =
                     type.getSharingFilesStrategy() == SnapshotType.SharingFilesStrategy.FORWARD;
-            ledger.begin(id, upload.blobs, settings.fileBytesIn(storage), file -> !full && storage.couldReuseStateHandle(file));
+            ledger.begin(
+                    id,
+                    upload.blobs,
+                    settings.fileBytesIn(storage),
+                    file -> !full && storage.couldReuseStateHandle(file));
         }
         return new FutureTask<>(upload) {
             @Override
@@ -111,7 +115,8 @@ final class CheckpointUploader {
 
         void discard() {
             ledger.aborted(id);
-            // A cancel interrupts the upload's thread, and S3's and HDFS's clients would then not delete.
+            // A cancel interrupts the upload's thread, and S3's and HDFS's clients would then not
+            // delete.
             boolean interrupted = Thread.interrupted();
             IOUtils.closeQuietly(written);
             if (interrupted) {

@@ -18,7 +18,10 @@ record ChunkBlob(TieredTable table) implements Blob {
         ChunkEncoder encoder = new ChunkEncoder(table);
         List<byte[]> parts = new ArrayList<>();
         table.placement()
-                .readPinned(List.of(ChunkSelection.all(table)), encoder.usesDevice(), rows -> parts.addAll(encoder.encode(rows)));
+                .readPinned(
+                        List.of(ChunkSelection.all(table)),
+                        encoder.usesDevice(),
+                        rows -> parts.addAll(encoder.encode(rows)));
         table.placement().metrics().bytesCheckpointed.inc(bytes());
         return parts;
     }

@@ -34,8 +34,8 @@ final class ChunkEncoder {
     private static final int HOST_BLOCK_BYTES = 256 << 10;
 
     /**
-     * An upper bound on the device memory that loading and compressing a chunk take, as a multiple of its
-     * size.
+     * An upper bound on the device memory that loading and compressing a chunk take, as a multiple
+     * of its size.
      */
     private static final int DEVICE_MEMORY_FACTOR = 9;
 
@@ -63,7 +63,9 @@ final class ChunkEncoder {
         this.codec = table.placement().compression();
         this.usesDevice =
                 engine.memory().guard().hasRoomFor(DEVICE_MEMORY_FACTOR * table.bytes())
-                        && engine.kernels().flatMap(device -> deviceCodec().filter(device::hasRoomToCompress)).isPresent();
+                        && engine.kernels()
+                                .flatMap(device -> deviceCodec().filter(device::hasRoomToCompress))
+                                .isPresent();
     }
 
     /** Whether the device will compress the rows, if they are given to {@link #encode} there. */

@@ -55,8 +55,9 @@ final class LocalRecoveryCopy {
     }
 
     /**
-     * Adds the files that the checkpoint takes from earlier ones, where those have a copy. They have none
-     * after a restore on another TaskManager, and a recovery then reads those files from storage.
+     * Adds the files that the checkpoint takes from earlier ones, where those have a copy. They
+     * have none after a restore on another TaskManager, and a recovery then reads those files from
+     * storage.
      */
     void addReused(BlobLocations reused) {
         Path earlier = reused.localFolder();

@@ -23,7 +23,8 @@ final class OrderedWork<T> {
     private final ThrowingConsumer<T, IOException> consumer;
     private final Deque<Future<T>> running = new ArrayDeque<>();
 
-    OrderedWork(ExecutorService pool, IntSupplier inFlight, ThrowingConsumer<T, IOException> consumer) {
+    OrderedWork(
+            ExecutorService pool, IntSupplier inFlight, ThrowingConsumer<T, IOException> consumer) {
         this.pool = pool;
         this.inFlight = inFlight;
         this.consumer = consumer;

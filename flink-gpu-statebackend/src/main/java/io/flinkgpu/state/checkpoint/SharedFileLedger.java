@@ -82,7 +82,8 @@ final class SharedFileLedger {
      * @param fileBytes the size of its full files
      * @param mayReuse tests whether this checkpoint may refer to an earlier one's file
      */
-    synchronized void begin(long id, List<Blob> blobs, long fileBytes, Predicate<StreamStateHandle> mayReuse) {
+    synchronized void begin(
+            long id, List<Blob> blobs, long fileBytes, Predicate<StreamStateHandle> mayReuse) {
         pending.put(id, new Pending(blobs, fileBytes, mayReuse));
     }
 
@@ -118,7 +119,8 @@ final class SharedFileLedger {
                 return Long.MAX_VALUE;
             } else if (earlier.stored != null) {
                 long waited = System.nanoTime() - earlier.endedAtNanos;
-                longest = Math.max(longest, TimeUnit.NANOSECONDS.convert(confirmationWait) - waited);
+                longest =
+                        Math.max(longest, TimeUnit.NANOSECONDS.convert(confirmationWait) - waited);
             }
         }
         return longest;

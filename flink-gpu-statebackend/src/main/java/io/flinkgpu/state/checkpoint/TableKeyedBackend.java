@@ -203,8 +203,8 @@ public final class TableKeyedBackend extends KeyedBackendWithoutStates
     }
 
     /**
-     * Tells the backend that the operator has finished. The task will stop taking notifications and then
-     * wait for its uploads, so those must no longer wait for a notification.
+     * Tells the backend that the operator has finished. The task will stop taking notifications and
+     * then wait for its uploads, so those must no longer wait for a notification.
      */
     public void finish() {
         ledger.stopWaiting();

@@ -5,7 +5,6 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import com.github.luben.zstd.Zstd;
 import io.flinkgpu.core.GpuOptions;
 import java.nio.ByteBuffer;
-import java.util.Arrays;
 import java.util.List;
 import net.jpountz.lz4.LZ4Factory;
 import org.apache.flink.annotation.Internal;
@@ -104,7 +103,8 @@ public final class StateCodec {
         if (codec == GpuOptions.Compression.NONE) {
             out.order(LITTLE_ENDIAN).put(start, numberOf(codec)).putInt(start + 1, end - content);
         } else {
-            out.position(start).put(frame(codec, Arrays.copyOfRange(out.array(), content, end), 0));
+            byte[] raw = new byte[end - content];
+            out.get(content, raw).position(start).put(frame(codec, raw, 0));
         }
     }
 

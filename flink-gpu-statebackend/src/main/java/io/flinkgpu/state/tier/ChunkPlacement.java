@@ -254,13 +254,21 @@ public final class ChunkPlacement implements Resource {
      * consumer must not wait for storage or for another task, since {@link #endPinnedReads} waits
      * for it.
      *
-     * @param toDevice whether rows of lower tiers are copied to the device, which may spill other state
+     * @param toDevice whether rows of lower tiers are copied to the device, which may spill other
+     *     state
      * @throws IOException if the state has been closed
      */
-    public void readPinned(List<ChunkSelection> selections, boolean toDevice, Consumer<GpuTable> consumer)
+    public void readPinned(
+            List<ChunkSelection> selections, boolean toDevice, Consumer<GpuTable> consumer)
             throws IOException {
         try (ResourceGuard.Lease lease = readers.acquireResource();
-                RowReader reader = new RowReader(this, selections, toDevice ? RowReader.AfterRead.LEAVE : RowReader.AfterRead.LEAVE_OFF_DEVICE)) {
+                RowReader reader =
+                        new RowReader(
+                                this,
+                                selections,
+                                toDevice
+                                        ? RowReader.AfterRead.LEAVE
+                                        : RowReader.AfterRead.LEAVE_OFF_DEVICE)) {
             for (RowReader.Part next = reader.next(); next != null; next = reader.next()) {
                 try (RowReader.Part part = next) {
                     consumer.accept(part.rows());

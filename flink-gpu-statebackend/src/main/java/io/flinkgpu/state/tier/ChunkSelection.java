@@ -39,7 +39,9 @@ public record ChunkSelection(TieredTable table, BitSet rows) {
     /** Returns the estimated size of the pieces or blocks that a read from disk would take. */
     long diskBytes() {
         return table.blocks() == null
-                ? touchedPieces().stream().mapToLong(index -> table.pieces().get(index).bytes()).sum()
+                ? touchedPieces().stream()
+                        .mapToLong(index -> table.pieces().get(index).bytes())
+                        .sum()
                 : Math.min(
                         table.bytes(),
                         bytes() + (long) rows.cardinality() * RowBlockFile.PLAIN_BLOCK_BYTES);

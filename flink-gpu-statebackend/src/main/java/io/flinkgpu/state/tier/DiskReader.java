@@ -116,7 +116,10 @@ final class DiskReader implements Resource {
             Piece piece = selection.table().pieces().get(index);
             BitSet wanted = selection.rows().get(piece.first(), piece.end());
             Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
-            reads.add(new Read(() -> disk.open(piece.id(), sealed.get()).filter(wanted), piece.bytes()));
+            reads.add(
+                    new Read(
+                            () -> disk.open(piece.id(), sealed.get()).filter(wanted),
+                            piece.bytes()));
         }
         return reads;
     }

@@ -141,7 +141,13 @@ final class DiskTier {
 
     /** Writes a table's pieces to a spill file. Any thread may call this. */
     void spill(TieredTable table, IntFunction<byte[]> pieces) {
-        table.written(SpillFile.write(folder, table.pieces().size(), piece -> ByteBuffer.wrap(pieces.apply(piece)), metrics, Tier.FILE));
+        table.written(
+                SpillFile.write(
+                        folder,
+                        table.pieces().size(),
+                        piece -> ByteBuffer.wrap(pieces.apply(piece)),
+                        metrics,
+                        Tier.FILE));
     }
 
     /** Writes a table's row blocks to a file. Any thread may call this. */

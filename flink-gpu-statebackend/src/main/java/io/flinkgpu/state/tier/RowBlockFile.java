@@ -18,7 +18,8 @@ import java.util.zip.CRC32C;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A chunk in a local file from which single rows are cheap to read. Each piece is cut into blocks of a few KiB, and a row costs one read of its block. A block is a CRC-32C, and then a {@link
+ * A chunk in a local file from which single rows are cheap to read. Each piece is cut into blocks
+ * of a few KiB, and a row costs one read of its block. A block is a CRC-32C, and then a {@link
  * StateCodec} frame of {@link RowBytes}.
  *
  * <p>Its {@link TieredTable} owns it, and closing deletes the file. Any thread may read it.
@@ -83,7 +84,9 @@ final class RowBlockFile implements Resource {
             }
         }
         return encode(
-                chunk.view(piece.first(), piece.end()), rowsPerBlock(piece, PLAIN_BLOCK_BYTES), GpuOptions.Compression.NONE);
+                chunk.view(piece.first(), piece.end()),
+                rowsPerBlock(piece, PLAIN_BLOCK_BYTES),
+                GpuOptions.Compression.NONE);
     }
 
     private static int rowsPerBlock(Piece piece, long blockBytes) {
@@ -95,11 +98,15 @@ final class RowBlockFile implements Resource {
         RowBytes format = new RowBytes(rows.schema());
         int[] starts = new int[(rows.rowCount() + step - 1) / step + 1];
         long headers = (long) starts.length * (Integer.BYTES + StateCodec.FRAME_HEADER_BYTES);
-        ByteBuffer out = ByteBuffer.allocate(Math.toIntExact(RowBytes.maxBytes(rows) + headers)).order(LITTLE_ENDIAN);
+        ByteBuffer out =
+                ByteBuffer.allocate(Math.toIntExact(RowBytes.maxBytes(rows) + headers))
+                        .order(LITTLE_ENDIAN);
         for (int block = 0; block + 1 < starts.length; block++) {
             int frame = starts[block] + Integer.BYTES;
             out.position(frame + StateCodec.FRAME_HEADER_BYTES);
-            for (int row = block * step; row < Math.min((block + 1) * step, rows.rowCount()); row++) {
+            for (int row = block * step;
+                    row < Math.min((block + 1) * step, rows.rowCount());
+                    row++) {
                 format.writeRow(all, row, out);
             }
             StateCodec.frameInPlace(codec, out, frame);

@@ -85,7 +85,7 @@ final class RowBytes {
     }
 
     private static void copy(HostColumn column, int start, int length, ByteBuffer out) {
-        column.data().get(start, out.array(), out.position(), length);
+        column.data().get(start, out.array(), out.arrayOffset() + out.position(), length);
         out.position(out.position() + length);
     }
 

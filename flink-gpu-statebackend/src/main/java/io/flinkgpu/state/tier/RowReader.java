@@ -76,7 +76,9 @@ public final class RowReader implements Resource {
         if (onDisk.isEmpty()) {
             return null;
         } else if (disk == null) {
-            disk = new DiskReader(placement, onDisk.stream().map(Planned::load).toList(), usesDevice());
+            disk =
+                    new DiskReader(
+                            placement, onDisk.stream().map(Planned::load).toList(), usesDevice());
         }
         Planned planned = onDisk.remove();
         ChunkImage image = disk.next();
@@ -127,7 +129,10 @@ public final class RowReader implements Resource {
         boolean keep = isPromoted(selection, selection.table().bytes());
         // Copying the whole chunk to the device costs less than gathering a quarter of it here.
         Optional<ChunkImage> uploaded =
-                keep || (usesDevice() && selection.rows().cardinality() >= selection.table().rows() / 4)
+                keep
+                                || (usesDevice()
+                                        && selection.rows().cardinality()
+                                                >= selection.table().rows() / 4)
                         ? placement.toDevice(image)
                         : Optional.empty();
         if (uploaded.isEmpty()) {

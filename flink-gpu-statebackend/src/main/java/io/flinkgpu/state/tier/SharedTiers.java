@@ -99,8 +99,8 @@ public final class SharedTiers implements Resource, Spiller {
     }
 
     /**
-     * Returns the size of the chunks that one state may have on the heap while it uploads or restores
-     * them. Compressing on the host can take three times as much.
+     * Returns the size of the chunks that one state may have on the heap while it uploads or
+     * restores them. Compressing on the host can take three times as much.
      */
     public long transferHeapShare() {
         synchronized (OPEN) {

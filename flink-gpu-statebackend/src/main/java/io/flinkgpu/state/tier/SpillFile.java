@@ -45,13 +45,17 @@ final class SpillFile implements Resource {
     }
 
     /**
-     * Writes the records to a new file in order, each as soon as the function returns it. A record is
-     * an array up to the limit of the buffer that wraps it.
+     * Writes the records to a new file in order, each as soon as the function returns it. A record
+     * is an array up to the limit of the buffer that wraps it.
      *
      * @param tier the tier in whose metrics the file counts
      */
     static SpillFile write(
-            Path folder, int pieces, IntFunction<ByteBuffer> records, StateMetrics metrics, Tier tier) {
+            Path folder,
+            int pieces,
+            IntFunction<ByteBuffer> records,
+            StateMetrics metrics,
+            Tier tier) {
         Path path = newPath(folder);
         long[] starts = new long[pieces + 1];
         // Any task's thread may write, and an interrupt would close a FileChannel.
@@ -59,7 +63,7 @@ final class SpillFile implements Resource {
             for (int piece = 0; piece < pieces; piece++) {
                 ByteBuffer bytes = records.apply(piece);
                 long start = System.nanoTime();
-                out.write(bytes.array(), 0, bytes.limit());
+                out.write(bytes.array(), bytes.arrayOffset(), bytes.limit());
                 metrics.disk.inc(System.nanoTime() - start);
                 metrics.bytesToDisk.inc(bytes.limit());
                 starts[piece + 1] = starts[piece] + bytes.limit();
@@ -104,9 +108,13 @@ final class SpillFile implements Resource {
         }
     }
 
-    private static void readFully(FileChannel in, long position, byte[] target, int length) throws IOException {
+    private static void readFully(FileChannel in, long position, byte[] target, int length)
+            throws IOException {
         for (int done = 0; done < length; ) {
-            int count = in.read(ByteBuffer.wrap(target, done, Math.min(READ_BYTES, length - done)), position + done);
+            int count =
+                    in.read(
+                            ByteBuffer.wrap(target, done, Math.min(READ_BYTES, length - done)),
+                            position + done);
             if (count < 0) {
                 throw new EOFException("It is damaged: it is cut short");
             }

@@ -33,8 +33,8 @@ public final class TieredTable implements Resource {
     private boolean closed;
 
     /**
-     * The rows and bytes read from lower tiers since the last promotion, or since the memory tiers had
-     * taken in {@code countedSince} bytes. Only the task's thread counts them.
+     * The rows and bytes read from lower tiers since the last promotion, or since the memory tiers
+     * had taken in {@code countedSince} bytes. Only the task's thread counts them.
      */
     private long rowsRead;
 
@@ -52,8 +52,8 @@ public final class TieredTable implements Resource {
     }
 
     /**
-     * Returns the index of the first piece that passes a test, which all later ones must pass too, or the
-     * number of pieces if none does.
+     * Returns the index of the first piece that passes a test, which all later ones must pass too,
+     * or the number of pieces if none does.
      */
     public int firstPiece(Predicate<Piece> test) {
         int low = 0;
@@ -108,12 +108,12 @@ public final class TieredTable implements Resource {
     }
 
     /**
-     * Records a read from a tier below the device, and returns whether the table should be promoted.
-     * It should once a quarter of its rows were read, or once half of its bytes were read while the
-     * device has room to spare.
+     * Records a read from a tier below the device, and returns whether the table should be
+     * promoted. It should once a quarter of its rows were read, or once half of its bytes were read
+     * while the device has room to spare.
      *
-     * <p>Reads are forgotten when the memory tiers have turned over, since a promoted table would have
-     * been evicted by then. Otherwise random keys would promote every table sooner or later.
+     * <p>Reads are forgotten when the memory tiers have turned over, since a promoted table would
+     * have been evicted by then. Otherwise random keys would promote every table sooner or later.
      */
     boolean recordReadAndCheckPromotion(int rows, long readBytes, SharedTiers tiers) {
         TierBudget device = tiers.device();
@@ -127,7 +127,8 @@ public final class TieredTable implements Resource {
         bytesRead += readBytes;
         boolean earned =
                 rowsRead >= rows() / 4
-                        || (bytesRead >= bytes / 2 && bytes <= device.limit() - device.limit() / 4 - device.used());
+                        || (bytesRead >= bytes / 2
+                                && bytes <= device.limit() - device.limit() / 4 - device.used());
         if (earned) {
             rowsRead = 0;
             bytesRead = 0;

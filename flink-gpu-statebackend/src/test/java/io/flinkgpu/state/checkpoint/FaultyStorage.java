@@ -47,12 +47,14 @@ public final class FaultyStorage {
                         4096);
         return new CheckpointStreamFactory() {
             @Override
-            public boolean canFastDuplicate(StreamStateHandle handle, CheckpointedStateScope scope) throws IOException {
+            public boolean canFastDuplicate(StreamStateHandle handle, CheckpointedStateScope scope)
+                    throws IOException {
                 return real.canFastDuplicate(handle, scope);
             }
 
             @Override
-            public List<StreamStateHandle> duplicate(List<StreamStateHandle> handles, CheckpointedStateScope scope)
+            public List<StreamStateHandle> duplicate(
+                    List<StreamStateHandle> handles, CheckpointedStateScope scope)
                     throws IOException {
                 return real.duplicate(handles, scope);
             }

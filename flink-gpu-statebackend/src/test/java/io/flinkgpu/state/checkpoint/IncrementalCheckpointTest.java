@@ -135,7 +135,7 @@ class IncrementalCheckpointTest {
             IncrementalRemoteKeyedStateHandle unchanged = checkpoint();
 
             assertThat(unchanged.getCheckpointedSize()).isLessThan(unchanged.getStateSize() / 100);
-            assertThat((double) uploaded(subtask))
+            assertThat(uploaded(subtask))
                     .isCloseTo(subtask.state.metrics().bytesAdded.getCount(), withinPercentage(2));
             assertThat(site.folder()).isEmptyDirectory();
         }

@@ -34,14 +34,16 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Restores the files in {@code src/test/checkpoints}, which every later release must read. Each folder
- * has a version of the {@link Manifest}, and a chunk of several sections with nested and removed rows.
- * After a change of the format, {@code -Dflinkgpu.test.write-savepoint} adds the missing folder.
+ * Restores the files in {@code src/test/checkpoints}, which every later release must read. Each
+ * folder has a version of the {@link Manifest}, and a chunk of several sections with nested and
+ * removed rows. After a change of the format, {@code -Dflinkgpu.test.write-savepoint} adds the
+ * missing folder.
  */
 class StoredCheckpointTest {
     private static final Path FOLDER = Path.of("flink-gpu-statebackend/src/test/checkpoints");
     private static final String MANIFEST = "manifest";
-    private static final Items ITEMS = Items.of(Schemas.parse("text STRING, parts ARRAY<DECIMAL(9, 2)>"));
+    private static final Items ITEMS =
+            Items.of(Schemas.parse("text STRING, parts ARRAY<DECIMAL(9, 2)>"));
     private static final int KEYS = 1000;
     private static final int REMOVED = 100;
 
@@ -54,7 +56,8 @@ class StoredCheckpointTest {
     private static RowData row(Items.Key key) {
         int id = (int) key.first();
         Object[] parts = new Object[id % 4];
-        Arrays.setAll(parts, part -> part == 1 ? null : DecimalData.fromUnscaledLong(id + part, 9, 2));
+        Arrays.setAll(
+                parts, part -> part == 1 ? null : DecimalData.fromUnscaledLong(id + part, 9, 2));
         return Items.row(
                 key,
                 id + 1,
@@ -87,14 +90,16 @@ class StoredCheckpointTest {
                         .remote(handleOf(folder.resolve(MANIFEST)), files, true, Map.of());
 
         for (KeyGroupRange groups : List.of(Subtask.ALL_GROUPS, KeyGroupRange.of(5, 9))) {
-            try (Subtask<IndexedState> subtask = site().open(ITEMS::open, groups, List.of(handle))) {
+            try (Subtask<IndexedState> subtask =
+                    site().open(ITEMS::open, groups, List.of(handle))) {
                 List<RowData> expected =
                         Items.keys(10, KEYS - REMOVED).stream()
                                 .filter(key -> groups.contains(key.group()))
                                 .map(StoredCheckpointTest::row)
                                 .toList();
                 assertThat(Items.sorted(Items.find(subtask.state, Items.keys(0, KEYS))))
-                        .isEqualTo(Items.sorted(RowText.of(HostTable.of(ITEMS.schema(), expected))));
+                        .isEqualTo(
+                                Items.sorted(RowText.of(HostTable.of(ITEMS.schema(), expected))));
                 assertThat(((TableKeyedBackend) subtask.keyed.backend()).sequence()).isEqualTo(42);
             }
         }
@@ -108,14 +113,19 @@ class StoredCheckpointTest {
         try (Resource kernels = HostKernels.inJobs();
                 Subtask<IndexedState> subtask = site().open(ITEMS::open)) {
             subtask.state.append(
-                    HostTable.of(ITEMS.schema(), Items.keys(0, KEYS).stream().map(StoredCheckpointTest::row).toList()));
+                    HostTable.of(
+                            ITEMS.schema(),
+                            Items.keys(0, KEYS).stream().map(StoredCheckpointTest::row).toList()));
             Items.remove(subtask.state, Items.keys(KEYS - REMOVED, KEYS));
             subtask.state.expireThrough(10);
             ((TableKeyedBackend) subtask.keyed.backend()).setSequence(42);
-            CheckpointHandles.Content content = CheckpointHandles.open(subtask.checkpoint()).orElseThrow();
+            CheckpointHandles.Content content =
+                    CheckpointHandles.open(subtask.checkpoint()).orElseThrow();
             Files.copy(content.manifest().openInputStream(), folder.resolve(MANIFEST));
             for (Map.Entry<UUID, StreamStateHandle> file : content.files().entrySet()) {
-                Files.copy(file.getValue().openInputStream(), folder.resolve(file.getKey().toString()));
+                Files.copy(
+                        file.getValue().openInputStream(),
+                        folder.resolve(file.getKey().toString()));
             }
         }
     }

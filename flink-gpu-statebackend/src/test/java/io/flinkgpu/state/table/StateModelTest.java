@@ -58,7 +58,8 @@ class StateModelTest {
         Random faults = new Random(seed);
         double rate = List.of(0.0, 0.03, 0.15).get((int) (seed % 3));
         // Seeds 0 to 8 have each backend with each rate.
-        Subtask.Backend backend = Subtask.Backend.values()[(int) ((seed + seed / 3) % 3)];
+        Subtask.Backend backend =
+                List.of(Subtask.Backend.values()).get((int) ((seed + seed / 3) % 3));
         MemoryGuard guard = TestEngine.get().memory().guard();
         long before = guard.outOfMemoryCount();
         try (Resource injection = guard.injectFailures(() -> faults.nextDouble() < rate);

@@ -138,7 +138,8 @@ class SharedTiersTest {
     @Test
     void scatteredReadsDoNotPromoteAChunkThatWouldBeEvictedBeforeItsNextRead() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, Subtask.Backend.GPU, "120k", "0", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.GPU, "120k", "0", "64k")
+                        .open(Items.TEXTS::open)) {
             StateMetrics metrics = subtask.state.metrics();
             fill(subtask.state, 4);
             for (int key = 0; key < 30; key++) {

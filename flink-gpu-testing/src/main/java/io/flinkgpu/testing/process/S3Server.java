@@ -3,6 +3,7 @@ package io.flinkgpu.testing.process;
 import java.io.File;
 import java.io.IOException;
 import java.net.ConnectException;
+import java.net.InetAddress;
 import java.net.Socket;
 import java.net.URL;
 import java.nio.file.Files;
@@ -143,7 +144,7 @@ public final class S3Server implements AutoCloseable {
             throw new IOException("The S3 server has ended. It wrote:\n" + Files.readString(log));
         }
         try {
-            new Socket(HOST, port).close();
+            new Socket(InetAddress.getLoopbackAddress(), port).close();
             return true;
         } catch (ConnectException notYet) {
             return false;
