@@ -47,6 +47,11 @@
       <artifactId>junit-platform-launcher</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-statebackend-changelog</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>

@@ -23,6 +23,7 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ExternalizedCheckpointRetention;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.StateBackendOptions;
+import org.apache.flink.configuration.StateChangelogOptions;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.RecoveryClaimMode;
 import org.apache.flink.core.execution.SavepointFormatType;
@@ -174,6 +175,21 @@ class StateBackendTest {
                 }
             }
         }
+    }
+
+    /**
+     * The second job restores a changelog although it writes none, so Flink still wraps its
+     * backend.
+     */
+    @Test
+    void aCheckpointWithAChangelogRestoresWithoutOne() throws Exception {
+        String first =
+                runStep(
+                        0,
+                        2,
+                        configuration().set(StateChangelogOptions.ENABLE_STATE_CHANGE_LOG, true),
+                        "checkpoint");
+        assertEndsRightFrom(2, 1, from(runStep(1, 2, from(first), "checkpoint")));
     }
 
     /** So many key groups make each manifest larger than a stream's buffer. */

@@ -231,9 +231,10 @@ public final class GpuOptions {
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(128))
                     .withDescription(
-                            "How much new state a subtask may always add before a slow checkpoint"
-                                + " upload holds it up. Under the rocksdb and forst backends, how"
-                                + " much it may hold before it writes to them.");
+                            "How much new state a subtask may add during a checkpoint's upload"
+                                + " before it has to wait for slow storage. Under the rocksdb and"
+                                + " forst backends, how much new state it may hold before it writes"
+                                + " it to the local database.");
 
     public static final ConfigOption<String> PYTHON_EXECUTABLE =
             ConfigOptions.key("gpu.python.executable")

@@ -63,12 +63,13 @@ public final class PieceOptions implements RocksDBOptionsFactory {
     @Override
     public DBOptions createDBOptions(DBOptions options, Collection<AutoCloseable> handles) {
         // All RocksDB instances of a process share these pools, which have one thread each by
-        // default. Each subtask's checkpoint would then wait for the others' flushes.
+        // default. Each subtask's spills would then wait for the others' flushes.
         int cores = Runtime.getRuntime().availableProcessors();
         Env.getDefault()
                 .incBackgroundThreadsIfNeeded(cores, Priority.HIGH)
                 .incBackgroundThreadsIfNeeded(cores / 2, Priority.LOW);
-        // Sync in small steps, or a checkpoint's flush would wait for a compaction's whole file.
+        // Sync in small steps, or a checkpoint on the same disk would wait for a compaction's whole
+        // file.
         options.setBytesPerSync(1 << 20);
         return userFactory == null ? options : userFactory.createDBOptions(options, handles);
     }

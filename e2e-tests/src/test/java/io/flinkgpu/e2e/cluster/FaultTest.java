@@ -129,7 +129,8 @@ class FaultTest {
             assertThat(sorted(output.totals())).isNotEmpty().isEqualTo(totals);
             System.out.printf(
                     "%d joined rows and %d windows are equal.%n", paid.size(), totals.size());
-            // In a shorter run, no restore may have met the TaskManager with local recovery.
+            // In a shorter run, it may be that no task restarts on a TaskManager that has its local
+            // copy.
             if (longFormFaults >= 20) {
                 assertThat(cluster.logged("Found registered local state"))
                         .as("A task has restored from its local copy.")

@@ -23,7 +23,7 @@ final class PaymentsWorkload implements AutoCloseable {
     private static final int PARTITIONS = 3;
     private static final int ORDERS_IN_A_STEP = 30;
 
-    /** A payment is for an order of this many last steps. */
+    /** A payment refers to an order from at most this many steps ago. */
     private static final int STEPS_TO_PAY = 150;
 
     /** The topics of the job's two results. */

@@ -59,7 +59,7 @@ final class ParameterGrid {
             description =
                     "memory (the default), or the device and host budgets of table"
                             + " state, such as 256m:768m. With budgets, state that exceeds them"
-                            + " is in RocksDB, and stock Flink uses RocksDB too.")
+                            + " goes to disk, and stock Flink uses RocksDB.")
     List<String> stateBudgets = new ArrayList<>();
 
     @CommandLine.Option(

@@ -71,7 +71,8 @@ public final class BatchSizer {
 
     /**
      * A barrier passes several queues, so each holds the work of the checkpoint interval divided by
-     * this. A queue also evens out pauses, so a shorter interval counts as the target time.
+     * this. An interval below the target time is treated as the target time, because a queue must
+     * also absorb short pauses.
      */
     private static final int QUEUES_IN_INTERVAL = 4;
 

@@ -77,7 +77,9 @@ record FailoverScenario(int seed, boolean splitsDistinct) {
                 new Configuration()
                         .set(
                                 StateBackendOptions.STATE_BACKEND,
-                                seed % 3 == 2 ? GpuStateBackendFactory.class.getName() : "hashmap")
+                                seed % 4 == 1 || seed % 4 == 2
+                                        ? GpuStateBackendFactory.class.getName()
+                                        : "hashmap")
                         .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
                         .set(
                                 CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,

@@ -125,11 +125,11 @@ class FunctionParityTest {
         samples("UTC").onDevice(split(STRINGS));
     }
 
-    /** UTC is a fixed offset too, so only the {@link LongForm} has both. */
+    /** The other tests run in UTC, so only the {@link LongForm} repeats it here. */
     static List<String> zones() {
         return LongForm.isOn()
                 ? List.of("UTC", "Europe/Berlin", "GMT-03:30")
-                : List.of("UTC", "Europe/Berlin");
+                : List.of("Europe/Berlin", "GMT-03:30");
     }
 
     @ParameterizedTest

@@ -50,7 +50,10 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
     /** About this many bytes of rows are read at a time. */
     private static final int STEP_BYTES = 8 << 20;
 
-    /** The id of the sequence's keyed state. Each table's pieces and headers have the next two. */
+    /**
+     * The state id of the sequence. Each table then takes two ids: for its pieces and for its
+     * headers.
+     */
     private static final int SEQUENCE_ID = 0;
 
     private final OperatorSnapshot snapshot;

@@ -74,7 +74,7 @@ final class CheckpointFileReader {
                     throw e;
                 }
                 LOG.warn("{} Reading from checkpoint storage instead.", e.getMessage());
-                // Later checkpoints would link to it.
+                // Delete the damaged copy, or later checkpoints would hard-link it.
                 IOUtils.deleteFileQuietly(copy);
             }
         }

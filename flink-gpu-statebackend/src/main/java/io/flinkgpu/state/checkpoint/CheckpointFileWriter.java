@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class CheckpointFileWriter {
     /**
-     * A file's stream copies each array to native memory, which is quicker within the CPU's cache.
+     * The size of one write. The stream copies each array to native memory, which is faster if the
+     * array fits the CPU's cache.
      */
     private static final int WRITE_BYTES = 256 << 10;
 

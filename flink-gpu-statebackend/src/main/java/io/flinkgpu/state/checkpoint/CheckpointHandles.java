@@ -24,12 +24,16 @@ import org.apache.flink.runtime.state.memory.ByteStreamStateHandle;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Presents one subtask's checkpoint to Flink, which stores only handles of its own classes. The
- * handles are those of incremental RocksDB checkpoints, and are told from those by their manifest.
+ * Presents one subtask's checkpoint to Flink, which stores only handles of its own classes. Ours
+ * have the classes of RocksDB's incremental handles, and are recognized by the manifest that they
+ * hold.
  */
 record CheckpointHandles(UUID backendId, long checkpointId, KeyGroupRange keyGroups) {
     /** Checkpoints hold this name. */
     private static final String MANIFEST = "flink-gpu-manifest";
+
+    /** The manifest's name in a local handle whose files later checkpoints must not refer to. */
+    private static final String EXCLUSIVE_MANIFEST = MANIFEST + "-exclusive";
 
     /**
      * What a restored handle refers to.
@@ -75,13 +79,14 @@ record CheckpointHandles(UUID backendId, long checkpointId, KeyGroupRange keyGro
     }
 
     /** Returns the handle for local recovery. Discarding it deletes only the folder. */
-    KeyedStateHandle local(byte[] manifest, Map<UUID, StreamStateHandle> files, Path folder) {
+    KeyedStateHandle local(
+            byte[] manifest, Map<UUID, StreamStateHandle> files, boolean shared, Path folder) {
         return new IncrementalLocalKeyedStateHandle(
                 backendId,
                 checkpointId,
                 DirectoryStateHandle.forPathWithSize(folder),
                 keyGroups,
-                new ByteStreamStateHandle(MANIFEST, manifest),
+                new ByteStreamStateHandle(shared ? MANIFEST : EXCLUSIVE_MANIFEST, manifest),
                 listed(files, file -> file));
     }
 
@@ -119,13 +124,13 @@ record CheckpointHandles(UUID backendId, long checkpointId, KeyGroupRange keyGro
                             });
         } else if (handle instanceof IncrementalLocalKeyedStateHandle local
                 && local.getMetaDataStateHandle() instanceof ByteStreamStateHandle manifest
-                && manifest.getHandleName().equals(MANIFEST)) {
+                && manifest.getHandleName().startsWith(MANIFEST)) {
             Map<UUID, StreamStateHandle> files = byName(local.getSharedStateHandles());
             return Optional.of(
                     new Content(
                             manifest,
                             files,
-                            files.keySet(),
+                            manifest.getHandleName().equals(MANIFEST) ? files.keySet() : Set.of(),
                             local.getDirectoryStateHandle().getDirectory()));
         }
         return Optional.empty();

@@ -41,7 +41,10 @@ public record CheckpointSettings(
      */
     private static final long FILE_BYTES_IN_MEMORY = 1 << 20;
 
-    /** Where checkpoints do not overlap, the notification was sent before the next barrier. */
+    /**
+     * How long to wait for a checkpoint's notification if checkpoints do not overlap. It was sent
+     * before the next barrier, so it arrives soon or never.
+     */
     private static final Duration NOTIFICATION_DELAY = Duration.ofSeconds(5);
 
     /**
@@ -59,7 +62,8 @@ public record CheckpointSettings(
         boolean overlapping = job.get(CheckpointingOptions.MAX_CONCURRENT_CHECKPOINTS) > 1;
         return new CheckpointSettings(
                 backend.getOptional(CheckpointingOptions.INCREMENTAL_CHECKPOINTS).orElse(true),
-                // With a negative number, RocksDB uses a pool of the TaskManager.
+                // For RocksDB, a negative number means the TaskManager's I/O pool. We use the
+                // default count instead.
                 backend.get(threads) < 0
                         ? threads.defaultValue()
                         : Math.max(1, backend.get(threads)),

@@ -75,7 +75,8 @@ final class CheckpointUploader {
 
             @Override
             protected void done() {
-                // A cancel also wins over an upload that has just ended, whose result nobody gets.
+                // If the cancel comes just after the upload has ended, nobody gets the result, so
+                // its files must be deleted too.
                 if (isCancelled()) {
                     upload.discard();
                 }
@@ -184,7 +185,7 @@ final class CheckpointUploader {
             return folder == null
                     ? SnapshotResult.of(remote)
                     : SnapshotResult.withLocalState(
-                            remote, handles.local(manifest, all.files(), folder));
+                            remote, handles.local(manifest, all.files(), shared, folder));
         }
 
         /** Writes blobs, puts their places in {@code extents}, and returns their files. */

@@ -31,8 +31,8 @@ final class UploadThrottle {
     private static final long POLL_MILLIS = 100;
 
     /**
-     * After this time the task goes on with one batch. Flink aborts a checkpoint, and so cancels an
-     * upload that hangs, on the task's thread between batches.
+     * The longest single wait. The task must return to its mailbox, because that is where Flink
+     * aborts a checkpoint whose upload hangs.
      */
     private static final Duration LONGEST_WAIT = Duration.ofSeconds(5);
 

@@ -13,7 +13,7 @@ public final class BackendAdvice {
     private static final Logger LOG = LoggerFactory.getLogger(BackendAdvice.class);
     private static final String GAUGE = "gpuStateAdvice";
 
-    static final String REMEDY =
+    private static final String REMEDY =
             "Set state.backend.type to io.flinkgpu.state.GpuStateBackendFactory.";
 
     private static final String LOSS_ON_DISK =

@@ -34,7 +34,9 @@ import org.slf4j.LoggerFactory;
 public final class HeapCopyGuard implements Resource {
     private static final Logger LOG = LoggerFactory.getLogger(HeapCopyGuard.class);
     private static final String REMEDY =
-            BackendAdvice.REMEDY + " Or raise taskmanager.memory.task.heap.size.";
+            "Raise taskmanager.memory.task.heap.size. Or take a canonical savepoint while the state"
+                    + " fits, and restore it with state.backend.type:"
+                    + " io.flinkgpu.state.GpuStateBackendFactory.";
 
     private final String state;
     private final boolean checkpointing;
@@ -108,13 +110,14 @@ public final class HeapCopyGuard implements Resource {
                 String.format(
                         "At the next checkpoint or savepoint, the hashmap backend's copies of this"
                                 + " TaskManager's table state may take %s on the JVM's heap of %s."
-                                + " At %s, a checkpoint fails its job. %s",
+                                + " Once they reach %s, the next checkpoint fails the job. %s",
                         format(all), format(heap.size), format(heap.limit()), REMEDY));
     }
 
     /**
      * Lets a job outlive a savepoint that a guard has refused. Flink fails a task whose snapshot
-     * throws, so this moves the failure into the snapshot's asynchronous phase.
+     * throws, so this moves the failure into the snapshot's asynchronous phase. Flink still fails a
+     * job whose stop-with-savepoint has failed.
      *
      * @param failure what the operator's {@code snapshotState} has thrown
      * @return the result for {@code snapshotState}, which fails the savepoint
@@ -131,7 +134,8 @@ public final class HeapCopyGuard implements Resource {
         snapshot.setKeyedStateManagedFuture(
                 new FutureTask<>(
                         () -> {
-                            // Flink does not count this reason among the tolerable failures.
+                            // Flink ignores this reason when it counts failed checkpoints, so the
+                            // job keeps running.
                             throw new CheckpointException(
                                     CheckpointFailureReason.TASK_CHECKPOINT_FAILURE, refusal.get());
                         }));

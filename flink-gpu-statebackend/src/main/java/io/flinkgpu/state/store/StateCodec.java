@@ -95,7 +95,8 @@ public final class StateCodec {
 
     /**
      * Turns the bytes of a heap buffer from {@code start} to its position into a frame, and moves
-     * the position to the frame's end. They must be room for a header, and then the content.
+     * the position to the frame's end. The bytes must begin with room for the header, followed by
+     * the content.
      */
     public static void frameInPlace(GpuOptions.Compression codec, ByteBuffer out, int start) {
         int end = out.position();

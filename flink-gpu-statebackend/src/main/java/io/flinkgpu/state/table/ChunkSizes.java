@@ -12,8 +12,8 @@ import io.flinkgpu.state.tier.BounceBuffers;
  */
 record ChunkSizes(long piece, long chunk, long step) {
     /**
-     * Balances two costs: looking up a key on disk reads a whole piece, and each piece is a value
-     * in RocksDB.
+     * Balances two costs: under Flink's own backends a lookup on disk reads a whole piece, and each
+     * piece is a value in RocksDB.
      */
     private static final int PIECE_BYTES = 256 << 10;
 

@@ -90,7 +90,8 @@ final class SpillFile implements Resource {
 
     /** Opens the file for as long as the work runs. */
     <T> T withReader(FunctionWithException<RecordReader, T, IOException> work) {
-        // The nanoseconds and the bytes. The metrics are shared by all threads, and a read is tiny.
+        // Sum the time and the bytes here, because updating the shared metrics for each tiny read
+        // would contend.
         long[] spent = new long[2];
         try (FileChannel in = FileChannel.open(path)) {
             return work.apply(

@@ -33,8 +33,9 @@ public final class TieredTable implements Resource {
     private boolean closed;
 
     /**
-     * The rows and bytes read from lower tiers since the last promotion, or since the memory tiers
-     * had taken in {@code countedSince} bytes. Only the task's thread counts them.
+     * The rows and bytes read from lower tiers, which only the task's thread counts. They restart
+     * from 0 at a promotion, and when the memory tiers have taken in their whole capacity since
+     * {@code countedSince}.
      */
     private long rowsRead;
 

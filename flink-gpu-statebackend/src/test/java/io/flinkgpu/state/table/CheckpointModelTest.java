@@ -52,7 +52,7 @@ class CheckpointModelTest {
     @TempDir Path folder;
 
     static LongStream seeds() {
-        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 6));
+        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 9));
     }
 
     @ParameterizedTest
