@@ -47,7 +47,7 @@ class HeapCopyGuardTest {
                         "`right`",
                         "take 850.0 MiB of its heap of 1,000.0 MiB",
                         "about 900.0 MiB, of which 350.0 MiB are this state's",
-                        "state.backend.type to io.flinkgpu.state.GpuStateBackendFactory");
+                        "state.backend.type: io.flinkgpu.state.GpuStateBackendFactory");
         // Neither a batch nor a checkpoint without new chunks takes more heap.
         right.update(300 * MIB, 600 * MIB, 9000 * MIB);
         left.checkBeforeCopy(550 * MIB, 800 * MIB, 0);
