@@ -27,7 +27,6 @@ record SampleChunk(HostTable rows) {
                     "key_group INT, due BIGINT, id BIGINT, item STRING, description STRING,"
                             + " initial_bid BIGINT, reserve BIGINT, created TIMESTAMP(3), seller"
                             + " BIGINT, category INT, rating DOUBLE, extra STRING");
-    private static final int PIECE_BYTES = 256 << 10;
 
     static SampleChunk of(long bytes) {
         SplittableRandom random = new SplittableRandom(1);
@@ -75,7 +74,7 @@ record SampleChunk(HostTable rows) {
      * which table state cuts a chunk.
      */
     List<Piece> pieces(int chunk) {
-        int count = (int) (bytes() / PIECE_BYTES) + 1;
+        int count = (int) (bytes() / Piece.TARGET_BYTES) + 1;
         List<Piece> pieces = new ArrayList<>();
         for (int index = 0, first = 0; index < count; index++) {
             int end = (int) ((index + 1L) * rows.rowCount() / count);

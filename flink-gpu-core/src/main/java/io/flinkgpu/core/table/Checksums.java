@@ -5,7 +5,7 @@ import java.util.zip.CRC32C;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The checksum that the stored formats share. Each begins with three ints, and the third is a
+ * The checksum that the stored formats share. Most begin with three ints, and the third is a
  * CRC-32C of all bytes after it.
  */
 @Internal
@@ -23,8 +23,13 @@ public final class Checksums {
      * position is.
      */
     public static int of(ByteBuffer stored) {
+        return crc32c(stored.slice(CHECKED_BYTES_OFFSET, stored.limit() - CHECKED_BYTES_OFFSET));
+    }
+
+    /** Returns the CRC-32C of a buffer's remaining bytes, and leaves its position as it is. */
+    public static int crc32c(ByteBuffer bytes) {
         CRC32C crc = new CRC32C();
-        crc.update(stored.slice(CHECKED_BYTES_OFFSET, stored.limit() - CHECKED_BYTES_OFFSET));
+        crc.update(bytes.duplicate());
         return (int) crc.getValue();
     }
 }

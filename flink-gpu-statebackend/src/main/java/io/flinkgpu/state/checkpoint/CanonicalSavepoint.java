@@ -6,6 +6,7 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.TableFormat;
 import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.store.KeyedSequence;
+import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceFormat;
 import io.flinkgpu.state.store.PieceId;
 import io.flinkgpu.state.store.PieceStore;
@@ -45,7 +46,6 @@ import org.jspecify.annotations.Nullable;
  * that layout. The pieces are made while Flink's thread iterates, without the removed rows.
  */
 final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
-    private static final int PIECE_BYTES = 256 << 10;
 
     /** About this many bytes of rows are read at a time. */
     private static final int STEP_BYTES = 8 << 20;
@@ -221,7 +221,7 @@ final class CanonicalSavepoint implements FullSnapshotResources<Integer> {
             ChunkPlacement placement = rows.get(0).table().placement();
             List<HostTable> read = new ArrayList<>();
             placement.readPinned(
-                    rows, false, part -> read.addAll(part.toHost().split(PIECE_BYTES)));
+                    rows, false, part -> read.addAll(part.toHost().split(Piece.TARGET_BYTES)));
             for (HostTable piece : read) {
                 long number = numbers.size();
                 numbers.add(number);

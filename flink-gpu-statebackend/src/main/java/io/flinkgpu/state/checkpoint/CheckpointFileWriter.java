@@ -2,7 +2,9 @@ package io.flinkgpu.state.checkpoint;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.table.Checksums;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -74,7 +76,12 @@ final class CheckpointFileWriter {
         local.append(name, parts);
         byte[] head = parts.get(0);
         Extent extent =
-                new Extent(name, offset, position - offset, head.length, Extent.checksumOf(head));
+                new Extent(
+                        name,
+                        offset,
+                        position - offset,
+                        head.length,
+                        Checksums.crc32c(ByteBuffer.wrap(head)));
         if (position >= fileBytes) {
             endFile();
         }

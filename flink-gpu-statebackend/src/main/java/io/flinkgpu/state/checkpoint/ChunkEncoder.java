@@ -111,15 +111,11 @@ final class ChunkEncoder {
             BlockPlanner planner =
                     new BlockPlanner(
                             root,
-                            buffer ->
-                                    device.read(
-                                            addresses[buffer],
-                                            (int)
-                                                    columns.get(
-                                                                    buffer
-                                                                            / ChunkFormat
-                                                                                    .BUFFERS_PER_COLUMN)
-                                                            .offsetBytes()),
+                            buffer -> {
+                                DeviceColumn column =
+                                        columns.get(buffer / ChunkFormat.BUFFERS_PER_COLUMN);
+                                return device.read(addresses[buffer], (int) column.offsetBytes());
+                            },
                             DEVICE_BLOCK_BYTES);
             List<List<ChunkFormat.Block>> blocks =
                     sections.stream().map(planner::blocksOf).toList();

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.TableImage;
+import io.flinkgpu.core.table.Checksums;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
@@ -125,7 +126,8 @@ final class ChunkFormat {
             out.putInt(section.keyGroups().getStartKeyGroup())
                     .putInt(section.keyGroups().getEndKeyGroup());
             out.putInt(section.firstRow()).putInt(section.endRow());
-            out.putInt(stored.get(index).length).putInt(Extent.checksumOf(stored.get(index)));
+            out.putInt(stored.get(index).length)
+                    .putInt(Checksums.crc32c(ByteBuffer.wrap(stored.get(index))));
         }
         return out.array();
     }

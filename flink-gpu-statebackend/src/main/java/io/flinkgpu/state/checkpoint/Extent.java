@@ -1,8 +1,9 @@
 package io.flinkgpu.state.checkpoint;
 
+import io.flinkgpu.core.table.Checksums;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.UUID;
-import java.util.zip.CRC32C;
 import org.apache.flink.core.fs.FSDataInputStream;
 
 /**
@@ -13,12 +14,6 @@ import org.apache.flink.core.fs.FSDataInputStream;
  * @param headChecksum the CRC-32C of the head
  */
 record Extent(UUID file, long offset, long length, int headBytes, int headChecksum) {
-    static int checksumOf(byte[] bytes) {
-        CRC32C crc = new CRC32C();
-        crc.update(bytes);
-        return (int) crc.getValue();
-    }
-
     /** Reads and verifies the head from the blob's file. */
     byte[] readHead(FSDataInputStream in) throws IOException {
         return read(in, 0, headBytes, headChecksum);
@@ -34,7 +29,7 @@ record Extent(UUID file, long offset, long length, int headBytes, int headChecks
             throw new IOException(
                     String.format(
                             "It is damaged: it ends before byte %d.", offset + start + bytes));
-        } else if (checksumOf(part) != checksum) {
+        } else if (Checksums.crc32c(ByteBuffer.wrap(part)) != checksum) {
             throw new IOException(
                     String.format(
                             "It is damaged: the checksum of %d bytes at offset %d does not match.",

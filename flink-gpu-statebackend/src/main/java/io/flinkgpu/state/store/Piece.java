@@ -13,6 +13,12 @@ import org.apache.flink.annotation.Internal;
 @Internal
 public record Piece(
         PieceId id, int first, int rows, long bytes, TimeRange times, long upperQuartileTime) {
+    /**
+     * The size at which rows are cut into pieces. It balances two costs: under Flink's own backends
+     * a lookup on disk reads a whole piece, and each piece is a value in RocksDB.
+     */
+    public static final int TARGET_BYTES = 256 << 10;
+
     private static final int SAMPLES = 16;
 
     /** Describes a piece whose rows have these times. There must be at least one. */

@@ -1,6 +1,7 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.memory.DeviceMemory;
+import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.tier.BounceBuffers;
 
 /**
@@ -11,12 +12,6 @@ import io.flinkgpu.state.tier.BounceBuffers;
  * @param step the approximate limit on what is read into one table, where the state can choose
  */
 record ChunkSizes(long piece, long chunk, long step) {
-    /**
-     * Balances two costs: under Flink's own backends a lookup on disk reads a whole piece, and each
-     * piece is a value in RocksDB.
-     */
-    private static final int PIECE_BYTES = 256 << 10;
-
     private static final int CHUNKS_IN_A_STEP = 8;
 
     /**
@@ -27,6 +22,8 @@ record ChunkSizes(long piece, long chunk, long step) {
         long step = Math.min(device.limit() / 8, Runtime.getRuntime().maxMemory() / 32);
         long chunk = Math.max(1, Math.min(buffers.payload(), step / 2));
         return new ChunkSizes(
-                Math.min(PIECE_BYTES, chunk), chunk, Math.min(step, CHUNKS_IN_A_STEP * chunk));
+                Math.min(Piece.TARGET_BYTES, chunk),
+                chunk,
+                Math.min(step, CHUNKS_IN_A_STEP * chunk));
     }
 }

@@ -61,9 +61,9 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
 
     private @Nullable TieredTable addRestored(HostTable rows, @Nullable RemovedRows removed) {
         BitSet stored = removed == null ? new BitSet() : removed.between(0, rows.rowCount());
-        BitSet alive = chunks.alive(rows, TimeRange.ALL);
         if (rows.rowCount() > 1 && rows.sizeInBytes() > chunks.sizes().chunk()) {
             // The chunks were larger under the options of the job that stored them.
+            BitSet alive = chunks.alive(rows, TimeRange.ALL);
             alive.andNot(stored);
             chunks.add(rows.filter(alive));
             return null;
@@ -73,8 +73,9 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
             chunk.restoredWith(removed);
             if (!chunks.spec().keepsHorizon()) {
                 // The horizon will be forgotten, and the rows behind it would reappear.
-                alive.flip(0, rows.rowCount());
-                alive.stream().forEach(chunk::remove);
+                BitSet expired = chunks.alive(rows, TimeRange.ALL);
+                expired.flip(0, rows.rowCount());
+                expired.stream().forEach(chunk::remove);
             }
             return chunk.table();
         }

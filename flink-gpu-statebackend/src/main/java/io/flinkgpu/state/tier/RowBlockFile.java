@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.table.Checksums;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -14,7 +15,6 @@ import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.function.IntFunction;
-import java.util.zip.CRC32C;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
@@ -75,18 +75,16 @@ final class RowBlockFile implements Resource {
 
     /** Cuts a piece of a chunk into blocks. Any thread may call this. */
     static Blocks seal(HostTable chunk, Piece piece, GpuOptions.Compression codec) {
+        HostTable rows = chunk.view(piece.first(), piece.end());
         if (codec != GpuOptions.Compression.NONE) {
             // Compression is most of a block's cost, so it must save a quarter of the first one.
             int step = rowsPerBlock(piece, COMPRESSED_BLOCK_BYTES);
             HostTable sample = chunk.view(piece.first(), piece.first() + step);
             if (encode(sample, step, codec).bytes().limit() <= RowBytes.maxBytes(sample) * 3 / 4) {
-                return encode(chunk.view(piece.first(), piece.end()), step, codec);
+                return encode(rows, step, codec);
             }
         }
-        return encode(
-                chunk.view(piece.first(), piece.end()),
-                rowsPerBlock(piece, PLAIN_BLOCK_BYTES),
-                GpuOptions.Compression.NONE);
+        return encode(rows, rowsPerBlock(piece, PLAIN_BLOCK_BYTES), GpuOptions.Compression.NONE);
     }
 
     private static int rowsPerBlock(Piece piece, long blockBytes) {
@@ -110,16 +108,10 @@ final class RowBlockFile implements Resource {
                 format.writeRow(all, row, out);
             }
             StateCodec.frameInPlace(codec, out, frame);
-            out.putInt(starts[block], checksum(out.array(), frame, out.position()));
+            out.putInt(starts[block], Checksums.crc32c(out.slice(frame, out.position() - frame)));
             starts[block + 1] = out.position();
         }
         return new Blocks(out.flip(), new Directory(step, starts));
-    }
-
-    private static int checksum(byte[] bytes, int from, int to) {
-        CRC32C crc = new CRC32C();
-        crc.update(bytes, from, to - from);
-        return (int) crc.getValue();
     }
 
     /** Returns the rows with these indexes, which must be ascending. */
@@ -192,7 +184,7 @@ final class RowBlockFile implements Resource {
 
         private ByteBuffer open(int from, int to) throws IOException {
             ByteBuffer block = ByteBuffer.wrap(buffer, from, to - from).order(LITTLE_ENDIAN);
-            if (block.getInt() != checksum(buffer, block.position(), to)) {
+            if (block.getInt() != Checksums.crc32c(block)) {
                 throw new IOException("It is damaged: the checksum of a block does not match");
             }
             return StateCodec.unframe(block).order(LITTLE_ENDIAN);
