@@ -112,13 +112,7 @@ final class ScriptSession {
         Stream<SqlScript.Statement> modeSettings =
                 statements.stream()
                         .takeWhile(each -> SETUP_KEYWORDS.stream().anyMatch(each::startsWith))
-                        .filter(
-                                each ->
-                                        each.startsWith("SET")
-                                                && each.sql()
-                                                        .contains(
-                                                                ExecutionOptions.RUNTIME_MODE
-                                                                        .key()));
+                        .filter(each -> each.sets(ExecutionOptions.RUNTIME_MODE.key()));
         for (SqlScript.Statement statement :
                 Stream.concat(modeSettings, statements.stream()).toList()) {
             try {

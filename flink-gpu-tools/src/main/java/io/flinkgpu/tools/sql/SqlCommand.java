@@ -87,7 +87,7 @@ public final class SqlCommand implements Callable<Integer> {
     public Integer call() throws Exception {
         SqlScript written = SqlScript.read(file);
         // Reports an unclosed quote or statement set before the broker and the cluster start.
-        var unused = written.statements();
+        List<SqlScript.Statement> statements = written.statements();
         List<TopicFile> files =
                 topics.stream()
                         .map(FunctionUtils.<String, TopicFile>uncheckedFunction(TopicFile::of))
@@ -97,7 +97,7 @@ public final class SqlCommand implements Callable<Integer> {
         // A script's SET of the option's older key would not override our default.
         boolean hasBackend =
                 config.contains(StateBackendOptions.STATE_BACKEND)
-                        || written.text().contains("'state.backend'");
+                        || statements.stream().anyMatch(each -> each.sets("state.backend"));
         // A comparison takes no checkpoints, and RocksDB would slow its run on stock Flink.
         if (!compare && !hasBackend) {
             config.set(StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName());

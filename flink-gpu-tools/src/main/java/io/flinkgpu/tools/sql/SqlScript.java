@@ -37,6 +37,14 @@ public record SqlScript(Path file, String text) {
                             .allMatch(at -> words.get(at).equalsIgnoreCase(keywords[at]));
         }
 
+        /** Returns whether this is a SET of the option, whose key may or may not be quoted. */
+        boolean sets(String key) {
+            return startsWith("SET")
+                    && String.join("", words.subList(1, words.size()))
+                            .replaceAll("['\\s]", "")
+                            .startsWith(key + "=");
+        }
+
         /** Returns whether the statement may start a job that writes to a sink. */
         boolean writes() {
             return Stream.of("INSERT", "EXECUTE", "BEGIN", "COMPILE").anyMatch(this::startsWith);

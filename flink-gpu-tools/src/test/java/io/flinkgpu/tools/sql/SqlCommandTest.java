@@ -292,4 +292,20 @@ class SqlCommandTest extends ScriptCommands {
                         "The job is limited by serial host work, mostly in GpuCalc.",
                         "No operator of this job is flink-gpu's");
     }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            quoteCharacter = '"',
+            value = {
+                "SET 'state.backend' = 'rocksdb' | true",
+                "set state.backend=rocksdb | true",
+                "SET 'state.backend.type' = 'rocksdb' | false",
+                "/* SET 'state.backend' = 'rocksdb' */ SELECT 'state.backend' | false"
+            })
+    void aSetOfAnOptionIsRecognizedByItsWholeKey(String sql, boolean expected) {
+        SqlScript script = new SqlScript(Path.of("job.sql"), sql);
+
+        assertThat(script.statements().get(0).sets("state.backend")).isEqualTo(expected);
+    }
 }
