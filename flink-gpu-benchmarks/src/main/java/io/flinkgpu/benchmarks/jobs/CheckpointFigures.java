@@ -47,6 +47,10 @@ record CheckpointFigures(AccessExecutionGraph job, long bytesAdded, long bytesCh
     }
 
     long completed() {
+        return completed(job);
+    }
+
+    static long completed(AccessExecutionGraph job) {
         CheckpointStatsSnapshot statistics = job.getCheckpointStatsSnapshot();
         return statistics == null ? 0 : statistics.getCounts().getNumberOfCompletedCheckpoints();
     }

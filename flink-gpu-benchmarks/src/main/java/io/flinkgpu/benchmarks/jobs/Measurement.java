@@ -111,8 +111,7 @@ record Measurement(
                     commit == null ? System.currentTimeMillis() : commit.getLatestAckTimestamp();
             Duration time =
                     Duration.ofMillis(until - graph.getStatusTimestamp(JobStatus.INITIALIZING));
-            CheckpointFigures checkpoints = CheckpointFigures.of(flink, graph);
-            if (watcher.shouldStop(job, time, checkpoints.completed())
+            if (watcher.shouldStop(job, time, CheckpointFigures.completed(graph))
                     && graph.getState() == JobStatus.RUNNING) {
                 long committed = commit == null ? 0 : history.before(commit.getTriggerTimestamp());
                 Measurement soFar =
@@ -122,7 +121,7 @@ record Measurement(
                                 time,
                                 cpuSoFar().minus(cpuBefore),
                                 peakHeap.getAsLong(),
-                                checkpoints,
+                                CheckpointFigures.of(flink, graph),
                                 state,
                                 history);
                 stop(client);

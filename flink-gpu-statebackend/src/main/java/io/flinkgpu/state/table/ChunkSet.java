@@ -297,10 +297,7 @@ final class ChunkSet implements Resource {
     BitSet alive(GpuTable rows, TimeRange within) {
         try (Scope lent = new Scope()) {
             HostTable columns =
-                    rows instanceof HostTable onHeap
-                            ? onHeap
-                            : engine.viewOnHost(
-                                    rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
+                    engine.viewOnHost(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
             int[] groups = columns.column(0).toInts();
             long[] times = columns.column(1).toLongs();
             long[] words = new long[(times.length + Long.SIZE - 1) / Long.SIZE];
